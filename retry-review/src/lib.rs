@@ -1,0 +1,1 @@
+//! A durable review queue for `retry-runtime`.

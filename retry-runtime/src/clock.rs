@@ -1,0 +1,61 @@
+//! Time: tokio's inside a tokio runtime, and the system's anywhere else.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
+
+/// Longer than any process lives, and short enough to add to an `Instant`.
+pub(crate) const FOREVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
+
+/// The clock that one call goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// For async calls: follows tokio's clock, paused or not, where there is a runtime.
+    Async,
+    /// For blocking calls, which no runtime drives.
+    Blocking,
+}
+
+impl Clock {
+    pub(crate) fn now(self) -> Instant {
+        match self {
+            Self::Async => tokio::time::Instant::now().into_std(),
+            Self::Blocking => Instant::now(),
+        }
+    }
+
+    pub(crate) fn sleep(self, wait: Duration) -> Timer {
+        let wait = wait.min(FOREVER);
+        if self == Self::Async && tokio::runtime::Handle::try_current().is_ok() {
+            Timer::Tokio { sleep: tokio::time::sleep(wait) }
+        } else {
+            Timer::Thread { delay: futures_timer::Delay::new(wait) }
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    #[project = TimerProjection]
+    pub(crate) enum Timer {
+        Tokio { #[pin] sleep: tokio::time::Sleep },
+        Thread { #[pin] delay: futures_timer::Delay },
+    }
+}
+
+impl Future for Timer {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        match self.project() {
+            TimerProjection::Tokio { sleep } => sleep.poll(cx),
+            TimerProjection::Thread { delay } => delay.poll(cx),
+        }
+    }
+}
+
+/// Runs `future` on this thread, even if it is one of tokio's and its task has spent its budget.
+pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+    pollster::block_on(tokio::task::coop::unconstrained(future))
+}

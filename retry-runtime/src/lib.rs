@@ -1,0 +1,27 @@
+//! Classified retries that never repeat an effect.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod classify;
+pub use classify::*;
+
+mod clock;
+mod effect;
+mod interrupted;
+mod outcome;
+mod record;
+mod redact;
+pub mod review;
+mod verdict;
+
+pub use effect::Effect;
+pub use interrupted::Interrupted;
+pub use outcome::Outcome;
+pub use record::{Failure, Record};
+pub use verdict::{Class, Feedback, Verdict};
+
+/// What generated code calls. Not part of the public interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::redact::redact;
+}
