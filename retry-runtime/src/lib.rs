@@ -12,12 +12,14 @@ mod outcome;
 mod record;
 mod redact;
 pub mod review;
+mod upstream;
 mod verdict;
 
 pub use effect::Effect;
 pub use interrupted::Interrupted;
 pub use outcome::Outcome;
 pub use record::{Failure, Record};
+pub use upstream::{Upstream, UpstreamBuilder};
 pub use verdict::{Class, Feedback, Verdict};
 
 /// What generated code calls. Not part of the public interface.
