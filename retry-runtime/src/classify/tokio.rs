@@ -1,0 +1,21 @@
+//! The verdicts of tokio's errors.
+
+use tokio::{task::JoinError, time::error::Elapsed};
+
+use crate::{Classify, Verdict};
+
+impl Classify for Elapsed {
+    fn classify(&self) -> Verdict {
+        Verdict::transient().with_tag("elapsed")
+    }
+}
+
+impl Classify for JoinError {
+    fn classify(&self) -> Verdict {
+        if self.is_cancelled() {
+            Verdict::cancelled().with_tag("task_cancelled")
+        } else {
+            Verdict::unknown().with_tag("task_panicked")
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The derive, cause chains, and the verdicts of errors that are not HTTP's.
+
+mod derive;
+mod strict_lints;
