@@ -7,7 +7,11 @@ pub use classify::*;
 
 mod clock;
 mod effect;
+#[cfg(feature = "http")]
+pub mod http;
 mod interrupted;
+#[cfg(feature = "http")]
+pub mod llm;
 mod outcome;
 mod record;
 mod redact;

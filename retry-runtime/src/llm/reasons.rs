@@ -1,0 +1,65 @@
+//! The reasons that providers give for the end of an answer.
+
+use super::Problem;
+use crate::{Verdict, http::providers::is_among};
+
+/// Something that the model got wrong, and can get right if it is told.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Mistake {
+    pub tag: &'static str,
+    pub advice: &'static str,
+}
+
+pub(crate) const INVALID_OUTPUT: Mistake =
+    Mistake { tag: "invalid_output", advice: "the output did not match the required format" };
+pub(crate) const INVALID_TOOL_CALL: Mistake =
+    Mistake { tag: "invalid_tool_call", advice: "the tool call was not valid" };
+
+/// An end that leaves no usable answer.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    Truncated,
+    ContextFull,
+    Refused,
+    Filtered,
+    Invalid(Mistake),
+    Cancelled,
+    Unexplained,
+}
+
+/// Any other reason is a good end: `stop`, `tool_calls`, `pause_turn`, or a server's own word.
+const REASONS: &[(Stop, &[&str])] = &[
+    (Stop::Truncated, &["length", "max_tokens", "max_output_tokens", "model_length", "limit"]),
+    (Stop::ContextFull, &["model_context_window_exceeded"]),
+    (Stop::Refused, &["refusal"]),
+    (Stop::Filtered, &["content_filter", "content_filtered", "guardrail_intervened"]),
+    (Stop::Filtered, &["SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION"]),
+    (Stop::Filtered, &["IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "LANGUAGE"]),
+    (Stop::Invalid(INVALID_OUTPUT), &["schema_enforcement_failed", "malformed_model_output"]),
+    (Stop::Invalid(INVALID_TOOL_CALL), &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"]),
+    (Stop::Invalid(INVALID_TOOL_CALL), &["malformed_tool_use"]),
+    (Stop::Unexplained, &["error", "abort", "OTHER", "IMAGE_OTHER", "NO_IMAGE"]),
+];
+
+impl Stop {
+    pub(super) fn named(reason: &str) -> Option<Self> {
+        REASONS.iter().find(|(_, names)| is_among(reason, names)).map(|(stop, _)| *stop)
+    }
+
+    /// The messages are fixed, since a refusal's own words are the model's output.
+    pub(super) fn problem(self) -> Problem {
+        let lasting = Verdict::deterministic;
+        let (verdict, tag, message) = match self {
+            Self::Truncated => (lasting(), "truncated", "the answer was cut at the token limit"),
+            Self::ContextFull => (lasting(), "truncated", "the answer filled the context window"),
+            Self::Refused => (lasting(), "refusal", "the model refused to answer"),
+            Self::Filtered => (lasting(), "content_filter", "a content filter stopped the answer"),
+            Self::Invalid(Mistake { tag, advice }) => (Verdict::repairable(advice), tag, advice),
+            Self::Cancelled => (Verdict::cancelled(), "cancelled", "the response was cancelled"),
+            Self::Unexplained => {
+                (Verdict::unknown(), "generation_error", "the model stopped for no stated reason")
+            }
+        };
+        Problem::new(verdict.with_tag(tag), message)
+    }
+}
