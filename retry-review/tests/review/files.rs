@@ -1,0 +1,149 @@
+//! Which files are opened, which are refused, and what is left of them.
+
+use std::{collections::BTreeMap, ffi::OsString, fs};
+
+use rusqlite::config::DbConfig;
+use serde_json::json;
+
+use crate::support::{Db, open, send};
+
+const COMMANDS: [&[&str]; 5] =
+    [&["list"], &["show", "1"], &["tally"], &["prune"], &["resolve", "1", "--note", "x"]];
+
+/// All but the shared-memory index, which holds no data.
+fn files(db: &Db) -> BTreeMap<OsString, Vec<u8>> {
+    let entries = fs::read_dir(db.dir.path()).unwrap().map(Result::unwrap);
+    let entries = entries.filter(|entry| entry.file_name() != "review.db-shm");
+    entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
+}
+
+#[track_caller]
+fn assert_refused_untouched(db: &Db, cause: &str) {
+    let before = files(db);
+    let error = retry_review::install(&db.path).unwrap_err().to_string();
+    assert!(error.contains(cause) && error.contains("review.db"), "{error}");
+    COMMANDS.iter().for_each(|command| db.refuses(command, cause));
+    assert!(before == files(db), "the files changed");
+}
+
+/// Runs `sql`, and leaves any write-ahead log unmerged, as a crash would.
+fn crash_after(db: &Db, sql: &str) {
+    let connection = db.sql();
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+    connection.execute_batch(sql).unwrap();
+}
+
+#[test]
+fn a_file_that_is_no_database_is_left_untouched() {
+    for content in ["x", "notes\n", &"SQLite format 2 and so on ".repeat(999)] {
+        let db = Db::absent();
+        fs::write(&db.path, content).unwrap();
+        assert_refused_untouched(&db, "not a file that retry-review made");
+    }
+}
+
+#[test]
+fn another_programs_database_is_left_untouched() {
+    let wal = "PRAGMA journal_mode = WAL; CREATE TABLE records (x)";
+    for sql in
+        ["CREATE TABLE records (x); PRAGMA user_version = 1", "PRAGMA application_id = 7", wal]
+    {
+        let db = Db::absent();
+        db.sql().execute_batch(sql).unwrap();
+        assert_refused_untouched(&db, "not a file that retry-review made");
+    }
+    let db = Db::absent();
+    crash_after(&db, wal);
+    assert_refused_untouched(&db, "not a file that retry-review made");
+}
+
+#[test]
+fn a_newer_schema_is_left_untouched() {
+    let db = Db::with([open("a")]);
+    db.sql().execute_batch("PRAGMA user_version = 2").unwrap();
+    assert_refused_untouched(&db, "schema version 2 is newer");
+
+    let db = Db::with([open("a")]);
+    crash_after(&db, "PRAGMA user_version = 3");
+    assert_refused_untouched(&db, "schema version 3 is newer");
+}
+
+#[test]
+fn the_tool_never_creates_a_store() {
+    let db = Db::absent();
+    COMMANDS.iter().for_each(|command| db.refuses(command, "does not exist"));
+    assert!(files(&db).is_empty());
+    fs::write(&db.path, "").unwrap();
+    COMMANDS.iter().for_each(|command| db.refuses(command, "is empty"));
+    db.add([open("a")]);
+    assert_eq!(db.keys(&[]), ["a"]);
+}
+
+#[test]
+fn a_path_that_cannot_be_a_store_is_named() {
+    let db = Db::absent();
+    let error = |path| format!("{:?}", retry_review::install(path).unwrap_err());
+    assert!(
+        error(db.path.join("x.db"))
+            .contains("x.db\" as a review store: its directory does not exist")
+    );
+    assert!(error(db.dir.path().into()).contains("not a regular file"));
+}
+
+#[test]
+fn a_name_is_never_read_as_a_uri() {
+    let mut db = Db::absent();
+    db.path.set_file_name("größe 100%41#.db");
+    db.add([open("a")]);
+    db.add([open("b")]);
+    assert_eq!(db.keys(&[]), ["a", "b"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_new_store_is_private_and_an_old_one_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+    let modes = |db: &Db| -> Vec<u32> {
+        let _guard = retry_review::install(&db.path).unwrap();
+        db.text(&["list"]);
+        let entries = fs::read_dir(db.dir.path()).unwrap();
+        entries
+            .map(|entry| entry.unwrap().metadata().unwrap().permissions().mode() & 0o777)
+            .collect()
+    };
+    let db = Db::absent();
+    assert!(modes(&db).iter().all(|mode| *mode == 0o600));
+    fs::set_permissions(&db.path, fs::Permissions::from_mode(0o660)).unwrap();
+    assert!(modes(&db).iter().all(|mode| *mode == 0o660));
+}
+
+#[test]
+fn the_guards_of_one_file_share_it() {
+    let db = Db::absent();
+    let first = retry_review::install(&db.path).unwrap();
+    let second = retry_review::install(db.dir.path().join("./review.db")).unwrap();
+    send(&first, open("a"));
+    drop(first);
+    send(&second, open("b"));
+    drop(second);
+    assert_eq!(db.keys(&[]), ["a", "b"]);
+}
+
+#[test]
+fn a_version_1_file_is_read_and_extended() {
+    let db = Db::absent();
+    fs::write(&db.path, include_bytes!("../fixtures/v1.db")).unwrap();
+    assert_eq!(db.keys(&[]), ["order-17", "doc-2"]);
+    assert_eq!(db.json(&["show", "3"])["note"], "rotated the key");
+    assert_eq!(db.json(&["show", "1"])["failures"][1]["tag"], "http_504");
+    let summary = json!({"persistent": 1, "open": 2, "open_in_doubt": 1, "unstored": 0});
+    assert_eq!(db.json(&["tally"])["summary"], summary);
+    db.add([open("new")]);
+    assert_eq!(db.json(&["show", "5"])["idempotency_key"], "new");
+
+    let schema = |db: &Db| -> String {
+        let select = "SELECT group_concat(sql) FROM sqlite_schema";
+        db.sql().query_one(select, [], |row| row.get(0)).unwrap()
+    };
+    assert_eq!(schema(&db), schema(&Db::with([open("a")])), "a new schema needs a new version");
+}
