@@ -101,7 +101,10 @@ fn a_failure_late_in_a_stream_is_found() {
         (r#"data: {"type":"error","code":"server_error","message":"x"}"#, "http_500"),
         (r#"data: {"object":"error","code":400,"message":"x"}"#, "http_400"),
         (r#"data: {"x_groq":{"error":"over capacity"}}"#, "generation_error"),
-        (r#"data: {"type":"response.failed","response":{"error":{"code":"invalid_prompt"}}}"#, "http_400"),
+        (
+            r#"data: {"type":"response.failed","response":{"error":{"code":"invalid_prompt"}}}"#,
+            "http_400",
+        ),
         (r#"data: {"choices":[{"index":0,"delta":{},"finish_reason":"LENGTH"}]}"#, "truncated"),
         (r#"data: {"type":"message_delta","delta":{"stop_reason":"max_tokens"}}"#, "truncated"),
         (r#"data: {"type":"response.refusal.delta","delta":"No"}"#, "refusal"),
@@ -117,7 +120,18 @@ fn a_failure_late_in_a_stream_is_found() {
 
 #[test]
 fn a_body_with_no_answer_is_unknown() {
-    for body in ["", " \n", "OK", "null", "{}", "[]", "{oops}", r#"{"choices":[]}"#, ": ping\n\n", "data: [DONE]"] {
+    for body in [
+        "",
+        " \n",
+        "OK",
+        "null",
+        "{}",
+        "[]",
+        "{oops}",
+        r#"{"choices":[]}"#,
+        ": ping\n\n",
+        "data: [DONE]",
+    ] {
         assert_eq!(tag(body).as_deref(), Some("no_answer"), "{body}");
     }
 }
@@ -128,7 +142,7 @@ fn the_models_words_are_kept_but_never_shown() {
         r#"{"choices":[{"message":{"refusal":"PRIVATE"}}]}"#,
         r#"{"choices":[{"message":{"content":"PRIVATE"},"finish_reason":"length"}]}"#,
         r#"{"choices":[{"message":{"content":"PRIVATE"#,
-        r#"{"message":"PRIVATE","error":"the runner gave up"}"#,
+        r#"{"response":"PRIVATE","error":"the runner gave up"}"#,
         "PRIVATE",
     ] {
         let error = HttpError::check_completion(status(200), headers([]), body).unwrap_err();

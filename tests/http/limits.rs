@@ -35,10 +35,11 @@ async fn a_stalled_error_body_still_gives_the_status_and_the_hint() {
 
 #[tokio::test]
 async fn a_conflict_whose_body_is_lost_may_have_applied() {
-    let cut = response("409 X\r\ncontent-length: 99", r#"{"error":{"code":"idempo"#);
-    let server = Server::sending(cut, After::Close).await;
-    let error = server.get().await.checked().await.unwrap_err();
-    assert_eq!(words(&error.classify()), ["deterministic", "http_409", "maybe"]);
+    for (head, body) in [("409 X\r\ncontent-length: 99", ""), ("409 X", r#"{"code":"idempo"#)] {
+        let server = Server::sending(response(head, body), After::Close).await;
+        let error = server.get().await.checked().await.unwrap_err();
+        assert_eq!(words(&error.classify()), ["deterministic", "http_409", "maybe"]);
+    }
 }
 
 #[tokio::test]

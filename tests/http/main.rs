@@ -13,7 +13,8 @@ use retry_runtime::{
 };
 
 fn headers<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> HeaderMap {
-    let parse = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+    let parse =
+        |(name, value): (&str, &str)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap());
     pairs.into_iter().map(parse).collect::<Vec<(http::HeaderName, _)>>().into_iter().collect()
 }
 

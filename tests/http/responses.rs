@@ -83,7 +83,10 @@ fn hints_that_are_repeated_malformed_or_in_other_units() {
     for (pairs, seconds) in [
         (&[("retry-after", "3"), ("retry-after", "9"), ("retry-after", "5")][..], Some(9)),
         (&[("retry-after-ms", "soon"), ("retry-after", "4")], Some(4)),
-        (&[("ratelimit", r#""a;t=1";r=0;t=5, "day";r=9;t=900"#), ("ratelimit", "b;r=0;t=8")], Some(8)),
+        (
+            &[("ratelimit", r#""a;t=1";r=0;t=5, "day";r=9;t=900"#), ("ratelimit", "b;r=0;t=8")],
+            Some(8),
+        ),
         (&[("ratelimit", r#""a";r=3;t=40"#)], None),
         (&[("ratelimit", r#""a";r=0;t=-4"#)], None),
         (&[("ratelimit", r#""a;r=0;t=40"#)], None),
@@ -106,12 +109,16 @@ fn without_a_date_header_a_date_counts_from_now() {
 
 #[test]
 fn look_alikes_keep_the_verdict_of_their_status() {
-    let gemini = |message| format!(r#"{{"error":{{"status":"RESOURCE_EXHAUSTED","message":"{message}"}}}}"#);
+    let gemini =
+        |message| format!(r#"{{"error":{{"status":"RESOURCE_EXHAUSTED","message":"{message}"}}}}"#);
     for (code, body) in [
         (429, gemini("limit: 0.5 a second")),
         (429, gemini("limit: 10")),
         (429, r#"{"message":"rate limit: 0 left"}"#.into()),
-        (429, r#"{"error":{"code":"rate_limit_exceeded","message":"Not: request too large"}}"#.into()),
+        (
+            429,
+            r#"{"error":{"code":"rate_limit_exceeded","message":"Not: request too large"}}"#.into(),
+        ),
         (429, r#"{"error":{"message":"this is not insufficient_quota"}}"#.into()),
         (402, r#"{"error":{"metadata":{"limit_source":"openrouter_in_flight_budget"}}}"#.into()),
         (400, r#"{"message":"Idempotency-Key is missing; secondary rate limit"}"#.into()),
@@ -134,7 +141,9 @@ fn a_code_is_found_however_it_is_wrapped() {
         "\u{feff} \r\n{\"error\": {\"type\": \"INSUFFICIENT_QUOTA\"}}\r\n",
         r#"[{"error": {"code": 429, "type": "insufficient_quota"}}]"#,
         r#"{"code": "insufficient_quota"} trailing text"#,
-        &format!(r#"{{"error": {{"message": "\ud83d", "x": {deep}, "type": "insufficient_quota"}}}}"#),
+        &format!(
+            r#"{{"error": {{"message": "\ud83d", "x": {deep}, "type": "insufficient_quota"}}}}"#
+        ),
     ] {
         assert_eq!(classify(429, &[], body).tag(), Some("quota"), "{body}");
     }
@@ -172,11 +181,15 @@ fn a_rejected_generation_is_fed_back_but_not_shown() {
 
 #[tokio::test]
 async fn an_error_shows_the_message_and_no_secret() {
-    let body = r#"{"error":{"code":"slow_down","message":"Wait.\nSee /v1?key=SECRET"},"echo":"SECRET"}"#;
+    let body =
+        r#"{"error":{"code":"slow_down","message":"Wait.\nSee /v1?key=SECRET"},"echo":"SECRET"}"#;
     let head = "429 X\r\nretry-after: 7\r\nset-cookie: SECRET";
     let server = Server::sending(response(head, body), After::Close).await;
     let error = server.get().await.checked().await.unwrap_err();
-    assert_eq!(error.to_string(), "HTTP 429 Too Many Requests from 127.0.0.1: Wait. See /v1 (slow_down)");
+    assert_eq!(
+        error.to_string(),
+        "HTTP 429 Too Many Requests from 127.0.0.1: Wait. See /v1 (slow_down)"
+    );
     assert!(!format!("{error:?}").contains("SECRET"));
     assert_eq!((error.status(), error.code()), (status(429), Some("slow_down")));
     assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));

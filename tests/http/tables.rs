@@ -51,13 +51,14 @@ impl Example {
     }
 
     fn set(&mut self, path: &str, value: &str) {
-        let field = path.split('.').fold(&mut self.body, |parent, key| match key.strip_suffix("[]") {
-            Some(key) => {
-                parent[key] = json!([{}]);
-                &mut parent[key][0]
-            }
-            None => &mut parent[key],
-        });
+        let field =
+            path.split('.').fold(&mut self.body, |parent, key| match key.strip_suffix("[]") {
+                Some(key) => {
+                    parent[key] = json!([{}]);
+                    &mut parent[key][0]
+                }
+                None => &mut parent[key],
+            });
         *field = value.parse().unwrap_or_else(|_| value.into());
     }
 
@@ -69,13 +70,14 @@ impl Example {
 
 #[test]
 fn every_status() {
-    let rows = rows("Statuses");
+    let rows = rows::<3>("Statuses");
     for code in 100..1000 {
         let holds = |range: &str| {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             (first.parse().unwrap()..=last.parse().unwrap()).contains(&code)
         };
-        let [_, class, applied] = rows.iter().find(|[list, ..]| list.split(", ").any(holds)).unwrap();
+        let [_, class, applied] =
+            rows.iter().find(|[list, ..]| list.split(", ").any(holds)).unwrap();
         let verdict = http::classify(status(code), &headers([]), b"");
         assert_eq!(words(&verdict), [class, format!("http_{code}").as_str(), applied]);
         assert_eq!(verdict.retry_after(), None);
@@ -114,7 +116,8 @@ fn each_hint_outweighs_those_below_it() {
 fn completions_in_each_framing() {
     for [signal, class, tag] in rows("Completions") {
         for Example { body, .. } in Example::each(signal) {
-            let mut framings = vec![format!("{body}"), format!("\u{feff}{body:#}\r\n"), format!("[{body}]")];
+            let mut framings =
+                vec![format!("{body}"), format!("\u{feff}{body:#}\r\n"), format!("[{body}]")];
             // As an event, a queued response is the start of a stream.
             if tag != "no_answer" {
                 framings.push(format!(": ping\r\n\r\ndata:{body}\r\n\r\n"));

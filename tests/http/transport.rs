@@ -45,7 +45,9 @@ async fn provoke(situation: &str) -> Error {
         "Connection refused" => post(client(), &format!("http://{down}")).await,
         "Name not resolved" => post(client().dns_resolver(NoSuchName), "http://a.invalid").await,
         "Connect timeout" => tls(client().connect_timeout(MOMENT), "", After::Stall).await,
-        "Bad certificate" => post(client(), &format!("https://{}", self_signed().await.address)).await,
+        "Bad certificate" => {
+            post(client(), &format!("https://{}", self_signed().await.address)).await
+        }
         "TLS to a plain port" => tls(client(), &response("400 X", ""), After::Stall).await,
         "Closed during the TLS handshake" => tls(client(), "", After::Close).await,
         "Proxy down" => post(through(&down), &format!("https://{down}")).await,
@@ -71,14 +73,19 @@ async fn provoke(situation: &str) -> Error {
             plain(client(), &ok("\r\ncontent-length: 9", "[1"), After::Close).await
         }
         "Chunked body cut" => {
-            plain(client(), &ok("\r\ntransfer-encoding: chunked", "2\r\n[1\r\n"), After::Close).await
+            plain(client(), &ok("\r\ntransfer-encoding: chunked", "2\r\n[1\r\n"), After::Close)
+                .await
         }
         "Body stalls" => plain(client().timeout(MOMENT), &ok("", "[1"), After::Stall).await,
         "JSON cut short" => plain(client(), &ok("", "[1"), After::Close).await,
         "Not JSON" => plain(client(), &ok("", ""), After::Close).await,
         "JSON of the wrong shape" => plain(client(), &ok("", "{}"), After::Close).await,
-        "`error_for_status` on a 429" => plain(client(), &response("429 X", ""), After::Close).await,
-        "`error_for_status` on a 409" => plain(client(), &response("409 X", ""), After::Close).await,
+        "`error_for_status` on a 429" => {
+            plain(client(), &response("429 X", ""), After::Close).await
+        }
+        "`error_for_status` on a 409" => {
+            plain(client(), &response("409 X", ""), After::Close).await
+        }
         _ => panic!("no test reproduces \"{situation}\""),
     }
 }
@@ -108,7 +115,8 @@ async fn tunnel(answer: &str) -> Error {
 
 async fn failing_upload() -> Error {
     let server = Server::sending("", After::Stall).await;
-    let short_file = futures::stream::iter([Err::<&str, _>(io::Error::from(io::ErrorKind::UnexpectedEof))]);
+    let short_file =
+        futures::stream::iter([Err::<&str, _>(io::Error::from(io::ErrorKind::UnexpectedEof))]);
     let request = client().build().unwrap().post(server.url()).body(Body::wrap_stream(short_file));
     request.send().await.unwrap_err()
 }
@@ -121,6 +129,7 @@ impl dns::Resolve for NoSuchName {
     }
 }
 
+#[allow(deprecated, reason = "uses the provider that `client` installs")]
 async fn self_signed() -> Server {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = made.signing_key.serialize_der().try_into().unwrap();

@@ -70,7 +70,8 @@ impl HttpError {
         body: Vec<u8>,
         unread: bool,
     ) -> Self {
-        let report = Report { unread, ..Report::of_response(&headers, &body) };
+        let mut report = Report::of_response(&headers, &body);
+        report.unread |= unread;
         let verdict = super::judge(status.as_u16(), &headers, &report);
         Self::assemble(status, headers, body, verdict, &report)
     }

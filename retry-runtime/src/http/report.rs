@@ -25,7 +25,7 @@ pub(crate) struct Report {
     pub rejected: Option<String>,
     /// The body speaks of the `Idempotency-Key` header, in whatever field or markup.
     pub names_key: bool,
-    /// The body, or its end, was never seen.
+    /// The body, or its end, was never seen or could not be parsed.
     pub unread: bool,
 }
 
@@ -35,7 +35,7 @@ impl Report {
         let body = object::trimmed(&body);
         let mut report = if body.starts_with(['{', '[']) {
             let envelope = object::documents(body).flatten().flat_map(Object::each).next();
-            envelope.map(|envelope| Self::of_envelope(&envelope)).unwrap_or_default()
+            envelope.map_or(Self { unread: true, ..Self::default() }, |it| Self::of_envelope(&it))
         } else if body.starts_with('<') {
             let message = element(body, "Message").or_else(|| element(body, "title"));
             Self { aws_code: element(body, "Code"), message, ..Self::default() }

@@ -74,7 +74,7 @@ impl Reply {
 
     /// What is wrong with the reply, now that all of it has been read.
     pub(super) fn problem(mut self) -> Option<Problem> {
-        let unfinished = self.streamed && !self.closed;
+        let unfinished = (self.streamed || self.torn) && !self.closed;
         let started = !self.choices.is_empty();
         self.choices.retain(|_, choice| choice.ended || choice.stop.is_some() || !unfinished);
         if self.error.is_some() || !self.choices.is_empty() {
@@ -172,7 +172,8 @@ impl Reply {
         if let Some(reason) = reason(part).or_else(|| reason(inner.as_ref()?)) {
             self.choice(0).end(Some(reason));
         }
-        let done = part.get::<bool>("done").filter(|_| part.has("response") || part.has("message"));
+        let is_ollama = self.streamed || part.has("response") || part.has("message");
+        let done = part.get::<bool>("done").filter(|_| is_ollama);
         let done = done.or_else(|| part.get("stop").filter(|_| part.has("content")));
         if done.is_some() || kind.starts_with("message_") || kind.starts_with("content_block_") {
             self.choice(0);
