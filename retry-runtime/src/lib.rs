@@ -4,6 +4,8 @@
 
 mod classify;
 pub use classify::*;
+#[cfg(feature = "json")]
+pub mod json;
 
 mod clock;
 mod effect;

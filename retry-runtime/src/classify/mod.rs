@@ -8,7 +8,11 @@ mod classified;
 mod invalid;
 mod io;
 mod registry;
+#[cfg(feature = "sqlx")]
+mod sqlx;
 mod tokio;
+#[cfg(feature = "tonic")]
+mod tonic;
 
 use std::{convert::Infallible, sync::Arc};
 

@@ -14,6 +14,14 @@ const BUILT_IN: &[Recogniser] = &[
     by_type::<Invalid>,
     by_type::<tokio::task::JoinError>,
     by_type::<tokio::time::error::Elapsed>,
+    #[cfg(feature = "sqlx")]
+    by_type::<sqlx::Error>,
+    #[cfg(feature = "tonic")]
+    by_type::<tonic::Status>,
+    #[cfg(feature = "tonic")]
+    by_type::<tonic::ConnectError>,
+    #[cfg(feature = "tonic")]
+    by_type::<tonic::TimeoutExpired>,
 ];
 
 /// A type named in `register_classifier!`.

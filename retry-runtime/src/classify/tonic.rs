@@ -1,0 +1,93 @@
+//! The verdicts of tonic's errors.
+
+use std::{error::Error, time::Duration};
+
+use tonic::{Code, ConnectError, Status, TimeoutExpired, transport};
+
+use super::chain::recognise_chain;
+use crate::{Class, Classify, Verdict, by_source};
+
+impl Classify for Status {
+    fn classify(&self) -> Verdict {
+        let code = self.code();
+        // A status has a source when the client made it from a failure of its own transport.
+        let made_here =
+            matches!(code, Code::Cancelled | Code::Unknown | Code::Internal | Code::Unavailable);
+        if let Some(cause) = self.source().filter(|_| made_here) {
+            match recognise_chain(cause) {
+                Some(verdict) => return verdict,
+                // Nobody gave up: the connection or the stream was closed under the request.
+                None if code == Code::Cancelled => {
+                    return Verdict::transient().with_tag("grpc_connection_closed");
+                }
+                None => {}
+            }
+        }
+
+        let (verdict, tag) = by_code(code);
+        let is_exhausted = code == Code::ResourceExhausted;
+        let verdict = match pushback(self) {
+            Some(Ok(wait)) if is_exhausted => Verdict::throttled().with_retry_after(wait),
+            Some(Ok(wait)) => verdict.with_retry_after(wait),
+            Some(Err(DoNotRetry)) if is_exhausted || verdict.class() == Class::Transient => {
+                Verdict::deterministic()
+            }
+            _ => verdict,
+        };
+        verdict.with_tag(tag)
+    }
+}
+
+fn by_code(code: Code) -> (Verdict, &'static str) {
+    const REFUSED: Verdict = Verdict::deterministic().not_applied();
+    match code {
+        Code::Unavailable => (Verdict::transient(), "grpc_unavailable"),
+        Code::DeadlineExceeded => (Verdict::transient(), "grpc_deadline_exceeded"),
+        Code::Aborted => (Verdict::transient(), "grpc_aborted"),
+        Code::Cancelled => (Verdict::cancelled(), "grpc_cancelled"),
+        Code::InvalidArgument => (REFUSED, "grpc_invalid_argument"),
+        Code::NotFound => (REFUSED, "grpc_not_found"),
+        Code::AlreadyExists => (REFUSED, "grpc_already_exists"),
+        Code::PermissionDenied => (REFUSED, "grpc_permission_denied"),
+        Code::FailedPrecondition => (REFUSED, "grpc_failed_precondition"),
+        Code::Unauthenticated => (REFUSED, "grpc_unauthenticated"),
+        // The client gives these two itself, for a response that it cannot take.
+        Code::OutOfRange => (Verdict::deterministic(), "grpc_out_of_range"),
+        Code::Unimplemented => (Verdict::deterministic(), "grpc_unimplemented"),
+        Code::DataLoss => (Verdict::deterministic(), "grpc_data_loss"),
+        // A rate limit, a spent quota or too large a message. Only a pushback says which.
+        Code::ResourceExhausted => (Verdict::unknown(), "grpc_resource_exhausted"),
+        Code::Internal => (Verdict::unknown(), "grpc_internal"),
+        Code::Unknown | Code::Ok => (Verdict::unknown(), "grpc_unknown"),
+    }
+}
+
+struct DoNotRetry;
+
+/// In gRPC a pushback that is negative or unreadable forbids a retry.
+fn pushback(status: &Status) -> Option<Result<Duration, DoNotRetry>> {
+    let value = status.metadata().get("grpc-retry-pushback-ms")?;
+    let millis = value.to_str().ok().and_then(|text| text.trim().parse::<i32>().ok());
+    Some(millis.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis).ok_or(DoNotRetry))
+}
+
+impl Classify for TimeoutExpired {
+    fn classify(&self) -> Verdict {
+        Verdict::transient().with_tag("grpc_timeout")
+    }
+}
+
+/// The cause gives the class. With none that is recognised it is `UNAVAILABLE`, as gRPC has it.
+impl Classify for ConnectError {
+    fn classify(&self) -> Verdict {
+        recognise_chain(&*self.0)
+            .unwrap_or(Verdict::transient().with_tag("grpc_connect"))
+            .not_applied()
+    }
+}
+
+impl Classify for transport::Error {
+    fn classify(&self) -> Verdict {
+        by_source(self)
+    }
+}

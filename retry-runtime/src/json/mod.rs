@@ -1,0 +1,57 @@
+//! Reads the JSON in a model's reply, and says what to fix when it cannot.
+
+mod brackets;
+mod choose;
+mod feedback;
+mod probe;
+mod scan;
+
+use serde::Deserialize;
+
+use crate::Invalid;
+
+/// Reads a `T` from a model's reply: bare, in a code fence, or between sentences.
+///
+/// Reasoning in `<think>` tags, citations such as `[1]` and stray brackets are passed over. The
+/// time taken is linear in the reply's length.
+///
+/// # Errors
+///
+/// It never guesses, and never mends the JSON. A reply that is cut off, malformed or of the wrong
+/// shape, or that holds two different answers, is [`Invalid`]. The message names the field and
+/// what was expected. The tag is the field's path, as in `items[].price`, and quotes nothing from
+/// the reply.
+///
+/// ```
+/// use retry_runtime::json;
+///
+/// #[derive(Debug, serde::Deserialize)]
+/// struct Review {
+///     stars: u8,
+/// }
+///
+/// let review: Review = json::parse("Going by [1], I'd say {\"stars\": 4}. Enjoy!")?;
+/// assert_eq!(review.stars, 4);
+///
+/// let invalid = json::parse::<Review>(r#"{"stars": "four"}"#).unwrap_err();
+/// assert_eq!(invalid.to_string(), r#"`stars`: invalid type: string "four", expected u8"#);
+/// # Ok::<(), retry_runtime::Invalid>(())
+/// ```
+pub fn parse<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invalid> {
+    let text = reply.trim_start_matches('\u{feff}').trim_ascii();
+    // Nearly every reply is the answer and nothing else, and needs no search.
+    let whole = text.strip_prefix("```json\n").and_then(|rest| rest.strip_suffix("```"));
+    match read(whole.map_or(text, str::trim_ascii)) {
+        Some(answer) => Ok(answer),
+        None => choose::answer(text).map_err(|invalid| invalid.with_rejected(reply)),
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
+    if is_array_for_object::<T>(json) { None } else { serde_json::from_str(json).ok() }
+}
+
+/// serde fills a struct from an array by position, which would make `[1]` an answer.
+fn is_array_for_object<'a, T: Deserialize<'a>>(json: &str) -> bool {
+    json.starts_with('[') && probe::opener::<T>() == Some('{')
+}

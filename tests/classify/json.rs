@@ -1,0 +1,250 @@
+use std::collections::HashMap;
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use retry_runtime::{Class, Classify, json::parse};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Score {
+    stars: u8,
+}
+
+const ANSWER: &str = r#"{"stars": 4}"#;
+
+/// `@` stands for the answer.
+const WRAPPINGS: &[&str] = &[
+    "@",
+    "\u{feff} @\r\n",
+    "\u{a0}@\u{200b}",
+    "```json\n@\n```",
+    "```JSON\r\n@\r\n```\r\n",
+    "```\r@\r```",
+    "``` json5\n@\n```",
+    "```json5\n@\n```",
+    "````jsonc\n  @\n````",
+    "~~~json\n@\n~~~",
+    "```json @```",
+    "```@```",
+    "Voilà, 答え:\n\n```json\n@\n```\n\nAnything else? 😀",
+    "Here it is:\n@\nHope that helps.",
+    "By [1] and items[0], in {name} [sic] :-[ or { so on:\n@\nSources: [2] }]",
+    "- [ ] check\n- [x] done, see [the docs](https://a.example)\n\n@",
+    "<think>Maybe {\"stars\": 1}, or [\"x\", or \n7\n</think>\n@",
+    "<THINKING>\n```json\n{\"stars\": 1}\n```\n</THINKING>@",
+    "Maybe {\"stars\": 1} or {\"stars\": \"unfinished\n</think>\n\n@",
+    "I left out the `<think>` part.\n@\nNo `</think>` either.",
+    "@\n\nOnce more:\n```json\n@\n```",
+];
+
+const SENTENCES: &[&str] = &[
+    "Sure! @ Anything else?",
+    "The answer is `@`.",
+    "**@**",
+    "<answer>@</answer>",
+    "```json@```",
+    "```json\n@",
+    "Going by [1], [2, 3] and {}, it is @ [4].",
+    "Scores lie in [0, 5). So: @",
+    "It opens with \"{\" or '[', like so: @",
+    "[Answer: @]",
+    "An unmatched { or [ here, @, and there {",
+    "\"Quoted, and never closed: \n@",
+    "The form is {\"stars\": <number>}, so @",
+    "The form is {stars: ...}. I get @",
+    "@ (usage: {\"tokens\": 12})",
+    "@ or, spaced out, { \"stars\" :4 }",
+    "```json\n{\"stars\": \n```\nSorry:\n```json\n@\n```",
+    "```json\n@\n```\nNot {\"stars\": \"four\"}.",
+];
+
+fn tag_of<T: for<'a> Deserialize<'a> + std::fmt::Debug>(reply: &str) -> String {
+    parse::<T>(reply).expect_err(reply).classify().tag().unwrap().to_owned()
+}
+
+#[test]
+fn an_object_is_found_however_it_is_wrapped() {
+    for wrapping in WRAPPINGS.iter().chain(SENTENCES) {
+        let reply = wrapping.replace('@', ANSWER);
+        assert_eq!(parse(&reply), Ok(Score { stars: 4 }), "{reply}");
+    }
+}
+
+#[test]
+fn any_value_is_found_where_it_stands_alone() {
+    let tricky = "```json\n{\"a\": [1]}\n``` </think> }] \\";
+    for value in [json!(-4.5), json!(true), json!(null), json!(tricky), json!([7]), json!({})] {
+        for wrapping in WRAPPINGS {
+            let reply = wrapping.replace('@', &value.to_string());
+            assert_eq!(parse::<Value>(&reply).as_ref(), Ok(&value), "{reply}");
+        }
+    }
+}
+
+#[test]
+fn a_list_of_numbers_is_told_from_a_citation() {
+    assert_eq!(parse("The primes are [2, 3]."), Ok(vec![2, 3]));
+    assert_eq!(parse("Matching ids: [7]."), Ok(vec![7]));
+    assert_eq!(parse("As in [1]:\n[2, 3]"), Ok(vec![2, 3]));
+    assert_eq!(parse("As in [1, 2], [\"a\"] it is [3, 4]"), Ok(vec!["a"]));
+    assert_eq!(tag_of::<Vec<u8>>("I cannot say, but see [1]."), "json_missing");
+    assert_eq!(tag_of::<Vec<u8>>("I chose [3] over [1, 2]."), "json_ambiguous");
+    assert_eq!(tag_of::<Vec<u8>>("See [1]. [2, \"x\"]"), "json_shape");
+}
+
+#[test]
+fn an_array_never_fills_a_struct() {
+    assert_eq!(tag_of::<Score>("[4]"), "json_shape");
+    assert_eq!(tag_of::<Option<Score>>("```json\n[4]\n```"), "json_shape");
+    assert_eq!(tag_of::<Score>("No idea, see [4]."), "json_missing");
+}
+
+#[test]
+fn a_scalar_in_a_sentence_is_not_guessed() {
+    assert_eq!(tag_of::<u8>("I would give it 4 out of 5."), "json_missing");
+    assert_eq!(tag_of::<u8>("4\n5"), "json_ambiguous");
+    assert_eq!(tag_of::<u8>("```json\n4"), "json_cut_off");
+    assert_eq!(tag_of::<String>("\"see [1] and"), "json_cut_off");
+    assert_eq!(tag_of::<Score>(" \n"), "json_missing");
+}
+
+#[test]
+fn no_part_of_a_cut_off_reply_is_returned() {
+    let whole =
+        r#"[{"best": {"stars": 4}, "note": "é ] } \" [2]", "n": -1.5e3}, [true], {"stars": 5}]"#;
+    for lead in ["", "Here:\n```json\n", "Like {\"stars\": 1}:\n"] {
+        for (end, _) in whole.char_indices().skip(1) {
+            let reply = format!("{lead}{}", &whole[..end]);
+            assert_eq!(tag_of::<Score>(&reply), "json_cut_off", "{reply}");
+            assert_eq!(tag_of::<Value>(&reply), "json_cut_off", "{reply}");
+        }
+    }
+    assert_eq!(tag_of::<Score>("<think>Perhaps {\"stars\": 4}"), "json_cut_off");
+}
+
+#[test]
+fn no_part_of_a_malformed_reply_is_returned() {
+    for wrapping in [
+        r#"{"best": @,}"#,
+        r#"{best: @}"#,
+        r#"{'note': '}', 'best': @}"#,
+        r#"{“best”: @}"#,
+        r#"{"note": "a 5" nail }", "best": @}"#,
+        "{ // the result\n \"best\": @}",
+        "{\"note\": \"see\n```json\n@\n```\n\"}",
+        "```json\n{\"all\": [@, \n```",
+        r#""best": @}"#,
+        r#"@, "more": 1}"#,
+        "[@, ...]",
+        "[..., @]",
+        "[first, @]",
+        "[None, @",
+        "For example @. Mine: {\"stars\": 5,}",
+        "```json\n{\"stars\": 5,}\n```\nlike your @",
+        "@\nOr rather {stars: 5, why: ",
+    ] {
+        let reply = wrapping.replace('@', ANSWER);
+        assert_eq!(tag_of::<Score>(&reply), "json_syntax", "{reply}");
+    }
+}
+
+#[test]
+fn two_different_answers_are_refused() {
+    for wrapping in ["@{\"stars\": 5}", "```json\n@\n```\nor maybe {\"stars\": 5}"] {
+        assert_eq!(tag_of::<Score>(&wrapping.replace('@', ANSWER)), "json_ambiguous");
+    }
+    assert_eq!(tag_of::<Score>(r#"Example: {"stars": 1}. Answer: {"stars": "five"}"#), "stars");
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "only its errors are read")]
+struct Report {
+    scores: Option<Vec<Score>>,
+    by_patient: Option<HashMap<String, Score>>,
+    verdict: Option<Mood>,
+}
+
+#[derive(Debug, Deserialize)]
+#[expect(dead_code, reason = "only its errors are read")]
+enum Mood {
+    Glad,
+    Rated { stars: u8 },
+}
+
+#[test]
+fn feedback_names_the_field_and_the_tag_quotes_nothing() {
+    for (reply, feedback, tag) in [
+        (
+            r#"See [1]: {"scores": [{"stars": 1}, {"stars": "Ann"}]}"#,
+            r#"`scores[1].stars`: invalid type: string "Ann", expected u8"#,
+            "scores[].stars",
+        ),
+        (r#"{"scores": [{}]}"#, "`scores[0]`: missing field `stars`", "scores[].stars"),
+        (
+            r#"{"by_patient": {"Ann": {"stars": 300}}}"#,
+            "`by_patient.Ann.stars`: invalid value: integer `300`, expected u8",
+            "by_patient.*.stars",
+        ),
+        (
+            r#"{"verdict": "Ann"}"#,
+            "`verdict`: unknown variant `Ann`, expected `Glad` or `Rated`",
+            "verdict",
+        ),
+        (
+            r#"{"verdict": {"Rated": {"stars": []}}}"#,
+            "`verdict.Rated.stars`: invalid type: sequence, expected u8",
+            "verdict.Rated.stars",
+        ),
+        (
+            r#"{"Ann": 1}"#,
+            "`Ann`: unknown field `Ann`, expected one of `scores`, `by_patient`, `verdict`",
+            "json_shape",
+        ),
+        (
+            r#"{"scores": [],}"#,
+            "the JSON is malformed: trailing comma at line 1 column 15",
+            "json_syntax",
+        ),
+    ] {
+        let verdict = parse::<Report>(reply).unwrap_err().classify();
+        assert_eq!(verdict.class(), Class::Repairable);
+        assert_eq!(verdict.feedback().unwrap().to_string(), feedback);
+        assert_eq!(verdict.feedback().unwrap().rejected(), Some(reply));
+        assert_eq!(verdict.tag(), Some(tag));
+    }
+}
+
+#[test]
+fn feedback_about_a_huge_value_is_short() {
+    let reply = json!({"stars": "é".repeat(100_000)}).to_string();
+    let feedback = parse::<Score>(&reply).unwrap_err().to_string();
+    assert!(feedback.len() < 700 && feedback.ends_with("expected u8"), "{feedback}");
+}
+
+#[test]
+fn deep_nesting_is_refused_without_overflowing_the_stack() {
+    let reply = "[".repeat(100_000) + &"]".repeat(100_000);
+    assert!(parse::<Value>(&reply).unwrap_err().to_string().contains("recursion limit"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn what_an_answers_strings_hold_never_matters(
+        fields in prop::collection::hash_map(
+            "[a-z\"{\\]: ]{0,4}",
+            "([\\[\\]{}\"'\\\\\n,:é ]|```|</think>|<think>){0,12}",
+            1..4,
+        ),
+        wrapping in prop::sample::select(WRAPPINGS),
+    ) {
+        let reply = wrapping.replace('@', &serde_json::to_string_pretty(&fields).unwrap());
+        prop_assert_eq!(parse(&reply), Ok(fields));
+    }
+}
