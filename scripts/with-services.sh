@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Runs a command with nginx and PostgreSQL on free loopback ports, and stops them afterwards.
+#
+#   RETRY_TEST_POSTGRES  the database's URL
+#   RETRY_TEST_NGINX     nginx's base URL:
+#     /limited   200 once a second, else 429 with Retry-After; each /limited/NAME counts apart
+#     /down      502
+#     /silent    504 after 200 ms
+set -euo pipefail
+
+fail() {
+    echo "with-services: $*" >&2
+    exit 2
+}
+
+[ $# -gt 0 ] || fail "usage: $0 COMMAND [ARGUMENT...]"
+
+# Debian keeps both servers off an ordinary user's PATH.
+search="$PATH:/usr/sbin:$(printf '%s:' /usr/lib/postgresql/*/bin)"
+nginx=$(PATH=${search%:} command -v nginx) || fail "nginx is not installed (Debian: apt-get install nginx)"
+pg_ctl=$(PATH=${search%:} command -v pg_ctl) || fail "PostgreSQL is not installed (Debian: apt-get install postgresql)"
+
+# Not under TMPDIR, which the postgres user may be unable to enter.
+dir=$(mktemp -d /tmp/retry-services.XXXXXX)
+chmod 755 "$dir"
+mkdir "$dir/postgres"
+
+# PostgreSQL refuses to run as root.
+as_owner=()
+if [ "$(id -u)" = 0 ]; then
+    chown postgres "$dir/postgres"
+    as_owner=(runuser -u postgres --)
+fi
+postgres() { (cd "$dir" && ${as_owner[@]+"${as_owner[@]}"} "$pg_ctl" -s -D "$dir/postgres/data" "$@"); }
+
+stop() {
+    if [ -s "$dir/nginx.pid" ]; then kill "$(cat "$dir/nginx.pid")" || true; fi
+    if [ -e "$dir/postgres/data/postmaster.pid" ]; then postgres stop -m immediate || true; fi
+    rm -rf "$dir"
+}
+trap stop EXIT
+
+start_postgres() {
+    postgres start -w -l "$dir/postgres/log" -o "-h 127.0.0.1 -p $port -k $dir/postgres -F" ||
+        { cat "$dir/postgres/log"; return 1; }
+}
+
+start_nginx() {
+    cat >"$dir/nginx.conf" <<CONFIG
+pid $dir/nginx.pid;
+error_log $dir/nginx.log;
+events {}
+http {
+    access_log off;
+    client_body_temp_path $dir/body;
+    proxy_temp_path $dir/proxy;
+    fastcgi_temp_path $dir/fastcgi;
+    uwsgi_temp_path $dir/uwsgi;
+    scgi_temp_path $dir/scgi;
+    limit_req_zone \$uri zone=limited:1m rate=1r/s;
+    limit_req_status 429;
+    server {
+        listen 127.0.0.1:$port;
+        # A plain "return" would answer before limit_req is asked.
+        location /limited {
+            limit_req zone=limited;
+            add_header Retry-After 1 always;
+            try_files /no-such-file @ok;
+        }
+        location @ok { return 200 "ok\n"; }
+        location /down { proxy_pass http://unix:$dir/nobody.sock; }
+        # The upstream is /down, which waits in silence for a body that is promised and never sent.
+        location /silent {
+            proxy_pass http://127.0.0.1:$port/down;
+            proxy_pass_request_body off;
+            proxy_set_header Content-Length 1;
+            proxy_read_timeout 200ms;
+        }
+    }
+}
+CONFIG
+    "$nginx" -p "$dir" -e "$dir/nginx.log" -c "$dir/nginx.conf" || return
+    # The daemon writes its pid after the command has returned.
+    for _ in $(seq 100); do
+        [ -s "$dir/nginx.pid" ] && return
+        sleep 0.05
+    done
+    return 1
+}
+
+# Sets `port`. Only binding a port shows that it is free.
+on_free_port() {
+    for _ in 1 2 3 4 5; do
+        port=$((20000 + RANDOM % 12000))
+        "$1" >"$dir/start.log" 2>&1 && return
+    done
+    fail "$1 failed: $(cat "$dir/start.log")"
+}
+
+postgres initdb -o "--auth=trust --username=postgres --no-sync --no-locale --encoding=UTF8"
+on_free_port start_postgres
+export RETRY_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"
+on_free_port start_nginx
+export RETRY_TEST_NGINX="http://127.0.0.1:$port"
+
+"$@"
