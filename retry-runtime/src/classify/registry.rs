@@ -14,6 +14,10 @@ const BUILT_IN: &[Recogniser] = &[
     by_type::<Invalid>,
     by_type::<tokio::task::JoinError>,
     by_type::<tokio::time::error::Elapsed>,
+    #[cfg(feature = "http")]
+    by_type::<crate::http::HttpError>,
+    #[cfg(feature = "reqwest")]
+    by_type::<reqwest::Error>,
     #[cfg(feature = "sqlx")]
     by_type::<sqlx::Error>,
     #[cfg(feature = "tonic")]
