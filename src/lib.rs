@@ -1,1 +1,9 @@
 //! Holds the workspace's tests, examples and benchmarks. The library is `retry-runtime`.
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/classifying.md")]
+mod classifying {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/json.md")]
+mod json {}

@@ -1,5 +1,11 @@
-//! The derive, cause chains, and the verdicts of errors that are not HTTP's.
+//! The derive, chains of causes, `json::parse`, and the verdicts of errors that are not HTTP's.
 
+mod chain;
+#[cfg(feature = "databases")]
+mod databases;
 mod derive;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod json;
 mod strict_lints;
+mod tables;

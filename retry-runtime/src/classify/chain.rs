@@ -1,8 +1,8 @@
 //! The verdict of an error whose type is erased, from its chain of causes.
 
-use std::{cell::Cell, error::Error, io, sync::Arc};
+use std::{cell::Cell, error::Error};
 
-use super::{Classified, registry};
+use super::{link::Link, registry};
 use crate::{Class, Classify, Verdict};
 
 const MAX_LINKS: u32 = 256;
@@ -36,9 +36,13 @@ pub fn by_source(error: &(dyn Error + 'static)) -> Verdict {
 }
 
 pub(super) fn recognise_chain(error: &(dyn Error + 'static)) -> Option<Verdict> {
+    walk(Link::new(error))
+}
+
+fn walk(first: Link) -> Option<Verdict> {
     let walk = Walk::start();
     let mut outermost = None;
-    for link in std::iter::successors(Some(error), |link| cause(*link)).take_while(|_| walk.step())
+    for link in std::iter::successors(Some(first), |link| link.cause()).take_while(|_| walk.step())
     {
         match registry::recognise(link) {
             Some(verdict) if verdict.class() == Class::Cancelled => return Some(verdict),
@@ -46,19 +50,6 @@ pub(super) fn recognise_chain(error: &(dyn Error + 'static)) -> Option<Verdict> 
         }
     }
     outermost
-}
-
-/// Like `source()`, which on these wrappers skips the very error that they hold.
-fn cause<'a>(link: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-    if let Some(error) = registry::downcast::<io::Error>(link) {
-        Some(error.get_ref()?)
-    } else if let Some(error) = registry::downcast::<Classified>(link) {
-        Some(error.get_ref())
-    } else if let Some(error) = link.downcast_ref::<Arc<dyn Error + Send + Sync>>() {
-        Some(&**error)
-    } else {
-        link.source()
-    }
 }
 
 struct Walk {
@@ -108,9 +99,6 @@ impl Classify for dyn Error + Send + Sync {
 #[cfg(feature = "anyhow")]
 impl Classify for anyhow::Error {
     fn classify(&self) -> Verdict {
-        // The chain of `anyhow!(boxed)` leaves out the error in the box.
-        (self.downcast_ref::<Box<dyn Error + Send + Sync>>())
-            .and_then(|boxed| recognise_chain(&**boxed))
-            .unwrap_or_else(|| by_source(self.as_ref()))
+        walk(Link::of_anyhow(self)).unwrap_or(Verdict::unknown())
     }
 }

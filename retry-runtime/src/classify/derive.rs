@@ -4,7 +4,8 @@ use std::{error::Error, fmt::Display, marker::PhantomData, time::Duration};
 
 pub use inventory;
 
-pub use super::registry::{Derived, Registered, downcast};
+use super::link::Link;
+pub use super::registry::{Derived, Registered};
 use crate::{Classify, Verdict};
 
 /// A field whose verdict an unmarked variant takes.
@@ -107,23 +108,34 @@ impl<'a, Takes: ?Sized, Whole, Field> PickCoerced<&'a Field> for Argument<'a, Ta
     }
 }
 
-/// Recognises `T` if it is an `Error`. A type may derive `Classify` without being one, and then
-/// method lookup falls back on [`NotAnError`].
-pub struct Probe<T: ?Sized>(pub PhantomData<T>);
+/// Looks for a `T` in a link as far as its traits allow. Method lookup tries each `find` in order.
+pub struct Probe<T>(pub PhantomData<T>);
 
-impl<T: Classify + Error + 'static> Probe<T> {
-    pub fn recognise(&self, link: &(dyn Error + 'static)) -> Option<Verdict> {
-        super::registry::by_type::<T>(link)
+impl<T: Error + Send + Sync + 'static> Probe<T> {
+    pub fn find(self, link: Link<'_>) -> Option<&T> {
+        link.find()
     }
 }
 
-pub trait NotAnError {
-    fn recognise(&self, _: &(dyn Error + 'static)) -> Option<Verdict> {
+/// An error that is not `Send + Sync` cannot be in an `anyhow::Error`.
+pub trait NotShared<T> {
+    fn find(self, link: Link<'_>) -> Option<&T>;
+}
+
+impl<T: Error + 'static> NotShared<T> for Probe<T> {
+    fn find(self, link: Link<'_>) -> Option<&T> {
+        link.downcast()
+    }
+}
+
+/// A type may derive `Classify` without being an `Error`, and is then in no chain.
+pub trait NotAnError<T> {
+    fn find<'a>(&self, _: Link<'a>) -> Option<&'a T> {
         None
     }
 }
 
-impl<T: ?Sized> NotAnError for Probe<T> {}
+impl<T> NotAnError<T> for Probe<T> {}
 
 #[doc(hidden)]
 #[macro_export]
@@ -131,8 +143,9 @@ macro_rules! __register_derived {
     ($type:ty) => {
         $crate::__derive::inventory::submit! {
             $crate::__derive::Derived(|link| {
-                use $crate::__derive::NotAnError as _;
-                $crate::__derive::Probe::<$type>(::core::marker::PhantomData).recognise(link)
+                use $crate::__derive::{NotAnError as _, NotShared as _};
+                let probe = $crate::__derive::Probe::<$type>(::core::marker::PhantomData);
+                probe.find(link).map($crate::Classify::classify)
             })
         }
     };

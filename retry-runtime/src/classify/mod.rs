@@ -7,6 +7,7 @@ mod chain;
 mod classified;
 mod invalid;
 mod io;
+mod link;
 mod registry;
 #[cfg(feature = "sqlx")]
 mod sqlx;

@@ -1,14 +1,15 @@
 //! The types that are recognised in a chain of causes.
 
-use std::{error::Error, io, sync::Arc};
+use std::error::Error;
 
+use super::link::Link;
 use crate::{Classified, Classify, Interrupted, Invalid, Verdict};
 
 /// Gives a verdict if the link is of the one type that it knows.
-type Recogniser = fn(&(dyn Error + 'static)) -> Option<Verdict>;
+type Recogniser = fn(Link) -> Option<Verdict>;
 
 const BUILT_IN: &[Recogniser] = &[
-    |link| super::io::by_kind(downcast::<io::Error>(link)?),
+    |link| super::io::by_kind(link.find()?),
     by_type::<Classified>,
     by_type::<Interrupted>,
     by_type::<Invalid>,
@@ -37,24 +38,15 @@ pub struct Derived(pub Recogniser);
 inventory::collect!(Derived);
 
 /// What the user registered comes first, so that it can overrule a library's verdict.
-pub(super) fn recognise(link: &(dyn Error + 'static)) -> Option<Verdict> {
+pub(super) fn recognise(link: Link) -> Option<Verdict> {
     (inventory::iter::<Registered>().map(|entry| entry.0))
         .chain(BUILT_IN.iter().copied())
         .chain(inventory::iter::<Derived>().map(|entry| entry.0))
         .find_map(|recogniser| recogniser(link))
 }
 
-pub(super) fn by_type<T: Classify + Error + 'static>(
-    link: &(dyn Error + 'static),
-) -> Option<Verdict> {
-    downcast::<T>(link).map(T::classify)
-}
-
-/// The link as a `T`. A boxed or shared source is a link of the pointer's type, and hides its `T`.
-pub fn downcast<'a, T: Error + 'static>(link: &'a (dyn Error + 'static)) -> Option<&'a T> {
-    (link.downcast_ref::<T>())
-        .or_else(|| link.downcast_ref::<Box<T>>().map(Box::as_ref))
-        .or_else(|| link.downcast_ref::<Arc<T>>().map(Arc::as_ref))
+fn by_type<T: Classify + Error + Send + Sync + 'static>(link: Link) -> Option<Verdict> {
+    link.find().map(T::classify)
 }
 
 /// Teaches [`by_source`](crate::by_source), and so `anyhow` and boxed errors, to recognise a type.
@@ -77,8 +69,9 @@ macro_rules! register_classifier {
     ($type:ty, $function:expr $(,)?) => {
         $crate::__derive::inventory::submit! {
             $crate::__derive::Registered(|link| {
-                $crate::__derive::downcast::<$type>(link)
-                    .map(|error| $crate::__derive::apply::<$type>(error, $function))
+                use $crate::__derive::NotShared as _;
+                let probe = $crate::__derive::Probe::<$type>(::core::marker::PhantomData);
+                probe.find(link).map(|error| $crate::__derive::apply(error, $function))
             })
         }
     };

@@ -1,11 +1,14 @@
 //! The verdicts of tonic's errors.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, io, iter, time::Duration};
 
 use tonic::{Code, ConnectError, Status, TimeoutExpired, transport};
 
-use super::chain::recognise_chain;
+use super::{chain::recognise_chain, link::Link};
 use crate::{Class, Classify, Verdict, by_source};
+
+/// Deeper than any chain that a connector makes.
+const CONNECT_DEPTH: usize = 16;
 
 impl Classify for Status {
     fn classify(&self) -> Verdict {
@@ -77,12 +80,19 @@ impl Classify for TimeoutExpired {
     }
 }
 
-/// The cause gives the class. With none that is recognised it is `UNAVAILABLE`, as gRPC has it.
+/// Transient only if the cause is, so that a bad certificate or a proxy's refusal is not retried.
 impl Classify for ConnectError {
     fn classify(&self) -> Verdict {
-        recognise_chain(&*self.0)
-            .unwrap_or(Verdict::transient().with_tag("grpc_connect"))
-            .not_applied()
+        let verdict = recognise_chain(&*self.0).unwrap_or_else(|| {
+            // A failed DNS lookup has a kind that stable Rust cannot name.
+            let is_from_system = |error: &io::Error| error.kind() != io::ErrorKind::Other;
+            let is_network = iter::successors(Some(Link::new(self)), |link| link.cause())
+                .take(CONNECT_DEPTH)
+                .any(|link| link.downcast().is_some_and(is_from_system));
+            if is_network { Verdict::transient() } else { Verdict::unknown() }
+                .with_tag("grpc_connect")
+        });
+        verdict.not_applied()
     }
 }
 
