@@ -73,6 +73,12 @@ impl<'a> Shape<'a> {
             Some(Decider::Function(_)) => self.wrapped().or_else(|| self.only_field()),
             Some(Decider::Class(_)) => None,
         };
+        if let (Some(member), None, None) = (&marks.retry_after, &marks.decider, &subject) {
+            let message = format!(
+                "`{name}` has no class and is never retried; add `transient` or `throttled`"
+            );
+            mistakes.push(Error::new_spanned(member, message));
+        }
         let hint = (marks.retry_after.as_ref())
             .and_then(|member| self.hint(member).map_err(|mistake| mistakes.push(mistake)).ok());
         Case { path, name, marks, subject, hint }

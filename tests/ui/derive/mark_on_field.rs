@@ -1,0 +1,11 @@
+use retry_runtime::Classify;
+
+#[derive(Debug, thiserror::Error, Classify)]
+enum Error {
+    #[error("failed")]
+    Busy(#[classify(transient)] u8),
+}
+
+fn main() {
+    let _ = <Error as Classify>::classify;
+}

@@ -1,0 +1,10 @@
+use retry_runtime::Classify;
+
+#[derive(Classify)]
+struct Error {
+    _code: u8,
+}
+
+fn main() {
+    let _ = <Error as Classify>::classify;
+}
