@@ -68,16 +68,17 @@ fn push_word(clean: &mut String, word: &str, unfinished: bool) {
     if let Some(scheme_end) = scheme_end.filter(|end| query.is_none_or(|query| *end <= query)) {
         clean.push_str(&word[..scheme_end]);
         rest = &word[scheme_end..];
-        match (rest.rfind('@'), query) {
+        // The last `@` may lie beyond the cut.
+        let last_at = if unfinished { Some(rest.len()) } else { rest.rfind('@') };
+        match (last_at, query) {
             // Either a password holds a `?` or a query holds an `@`, so neither side is safe to show.
             (Some(at), Some(query)) if scheme_end + at > query => {
                 let before = &word[scheme_end..query];
                 let shown = if before.contains([':', '@']) { "" } else { before };
                 return clean.extend([shown, closers(word)]);
             }
+            _ if unfinished => return,
             (Some(at), _) if has_credentials(&rest[..at]) => rest = &rest[at + 1..],
-            // The `@` may lie beyond the cut.
-            (None, None) if unfinished => return,
             _ => {}
         }
     }
@@ -148,8 +149,10 @@ mod tests {
 
     #[test]
     fn a_password_cut_before_its_at_sign_is_removed() {
-        let text = format!("https://app:{}@host", "SECRET".repeat(READ_LIMIT));
-        assert_eq!(redact(&text, 200), "https://…");
+        for start in ["", "p@", "SECRET?"] {
+            let text = format!("https://app:{start}{}@host", "SECRET".repeat(READ_LIMIT));
+            assert_eq!(redact(&text, 200), "https://…");
+        }
     }
 
     #[test]
