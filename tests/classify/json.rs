@@ -42,6 +42,7 @@ const SENTENCES: &[&str] = &[
     "The answer is `@`.",
     "**@**",
     "<answer>@</answer>",
+    "<answer>@</answer><reasoning>Not {\"stars\": 1}.</reasoning>",
     "```json@```",
     "```json\n@",
     "Going by [1], [2, 3] and {}, it is @ [4].",

@@ -40,11 +40,16 @@ use crate::Invalid;
 pub fn parse<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invalid> {
     let text = reply.trim_start_matches('\u{feff}').trim_ascii();
     // Nearly every reply is the answer and nothing else, and needs no search.
-    let whole = text.strip_prefix("```json\n").and_then(|rest| rest.strip_suffix("```"));
-    match read(whole.map_or(text, str::trim_ascii)) {
+    match read(unfenced(text).unwrap_or(text)) {
         Some(answer) => Ok(answer),
         None => choose::answer(text).map_err(|invalid| invalid.with_rejected(reply)),
     }
+}
+
+fn unfenced(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix("```")?.strip_suffix("```")?;
+    let code = inside.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    code.starts_with(['\r', '\n']).then(|| code.trim_ascii())
 }
 
 fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {

@@ -160,12 +160,11 @@ impl<'a> Scanner<'a> {
 
     fn tag(&mut self) -> Result<(), CutOff> {
         let (before, rest) = self.reply.split_at(self.at);
-        let before = before.trim_end_matches(is_blank);
-        let starts_line = before.is_empty() || before.ends_with(['\n', '\r']);
-        if let Some(reasoning) = reasoning_tag(rest, "<").filter(|_| starts_line) {
+        let is_tag = |after: &&str| !is_mention(before, after);
+        if let Some(reasoning) = reasoning_tag(rest, "<").filter(is_tag) {
             let mut tags = reasoning.match_indices('<').map(|(at, _)| &reasoning[at..]);
             self.skip_to(tags.find_map(closing_tag).ok_or(CutOff)?);
-        } else if let Some(after) = closing_tag(rest).filter(|after| !is_mention(before, after)) {
+        } else if let Some(after) = closing_tag(rest).filter(is_tag) {
             // Some chat templates write the opening tag themselves, so all so far was reasoning.
             self.pieces.clear();
             self.in_fence = false;
