@@ -1,6 +1,17 @@
 //! The `#[retry]` attribute and the `Classify` derive. Use them through `retry-runtime`.
 
+mod attribute;
 mod derive;
+mod spelling;
+
+/// Turns a function into a classified retry loop, and leaves its signature as it is.
+#[proc_macro_attribute]
+pub fn retry(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    attribute::retry(options.into(), item.into()).into()
+}
 
 /// Implements `Classify` from `#[classify(..)]` marks on a type or its variants.
 ///

@@ -56,6 +56,6 @@ impl Future for Timer {
 }
 
 /// Runs `future` on this thread, even if it is one of tokio's and its task has spent its budget.
-pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+pub fn block_on<F: Future>(future: F) -> F::Output {
     pollster::block_on(tokio::task::coop::unconstrained(future))
 }

@@ -186,6 +186,10 @@ impl Verdict {
     pub fn feedback(&self) -> Option<&Feedback> {
         self.feedback.as_deref()
     }
+
+    pub(crate) const fn shared_feedback(&self) -> Option<&Arc<Feedback>> {
+        self.feedback.as_ref()
+    }
 }
 
 /// Why the previous output was refused. `Display` gives the reason alone, ready for a prompt.

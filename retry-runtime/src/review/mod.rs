@@ -3,6 +3,8 @@
 //! Every [`Record`] is a `tracing` event. [`set_sink`] adds a destination for it, such as the
 //! durable queue of the `retry-review` crate.
 
+mod stored;
+
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
@@ -14,6 +16,7 @@ use std::{
 use tokio::sync::mpsc;
 
 use crate::Record;
+pub(crate) use stored::Stored;
 
 static SINKS: RwLock<Vec<Arc<dyn Sink>>> = RwLock::new(Vec::new());
 static HAS_SINK: AtomicBool = AtomicBool::new(false);
@@ -96,8 +99,8 @@ pub(crate) fn includes_content() -> bool {
     INCLUDE_CONTENT.load(Relaxed)
 }
 
-/// Gives `record` to every sink. The channel, if any, closes when the last receipt is dropped.
-pub(crate) fn deliver(record: &Record) -> Option<mpsc::Receiver<()>> {
+/// Gives `record` to every sink. Returns what to wait for, if one of them kept its receipt.
+pub(crate) fn deliver(record: &Record) -> Option<Stored> {
     if !has_sink() {
         return None;
     }
@@ -111,5 +114,5 @@ pub(crate) fn deliver(record: &Record) -> Option<mpsc::Receiver<()>> {
         }
     }
     drop(held);
-    stored.filter(|stored| !stored.is_closed())
+    stored.filter(|receipts| !receipts.is_closed()).map(Stored::new)
 }

@@ -1,0 +1,147 @@
+//! The variables that a function's parameters bind.
+
+use syn::{
+    Attribute, FnArg, Ident, Pat, PatIdent, ReceiverKind, Signature, Token, Type,
+    ext::IdentExt,
+    visit_mut::{self, VisitMut},
+};
+
+use super::wrappers::{Rebinding, last_type_argument};
+
+/// How a variable holds its value, as far as the spelling of its type tells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holding {
+    Shared,
+    Mut,
+    /// `Option<&mut T>`
+    OptionMut,
+    /// `Pin<&mut T>`
+    PinMut,
+    Owned,
+}
+
+pub struct Argument {
+    pub ident: Ident,
+    /// The variable's name in the body, without `r#`.
+    pub name: String,
+    pub mutability: Option<Token![mut]>,
+    pub holding: Holding,
+    pub is_receiver: bool,
+    /// `None` for a part of a pattern, and for `self`.
+    pub ty: Option<Type>,
+    /// `cfg` and `allow`, which code that rebinds the variable must repeat.
+    pub attributes: Vec<Attribute>,
+}
+
+impl Argument {
+    /// The name as the user wrote it.
+    pub fn written(&self) -> &str {
+        if self.is_receiver { "self" } else { &self.name }
+    }
+
+    /// `self` is a keyword, so no `let` can bind it again.
+    pub fn is_keyword(&self) -> bool {
+        self.name == "self"
+    }
+
+    pub fn is_mutable_borrow(&self) -> bool {
+        matches!(self.holding, Holding::Mut | Holding::OptionMut | Holding::PinMut)
+    }
+}
+
+pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
+    let rebound = |name: &Ident| {
+        rebindings
+            .iter()
+            .find(|rebinding| rebinding.source == *name)
+            .map(|rebinding| &rebinding.pattern)
+    };
+    let mut arguments = Vec::new();
+    for input in &signature.inputs {
+        match input {
+            FnArg::Receiver(receiver) => {
+                let holding = match &receiver.kind {
+                    ReceiverKind::Reference(_, _, Some(_)) => Holding::Mut,
+                    ReceiverKind::Reference(..) => Holding::Shared,
+                    ReceiverKind::Typed(_, ty) => holding(ty),
+                    _ => Holding::Owned,
+                };
+                let ident = Ident::from(receiver.self_token);
+                let (ident, mutability) = match rebound(&ident) {
+                    Some(Pat::Ident(renamed)) => (renamed.ident.clone(), renamed.mutability),
+                    _ => (ident, receiver.mutability),
+                };
+                let name = ident.to_string();
+                arguments.push(Argument {
+                    ident,
+                    name,
+                    mutability,
+                    holding,
+                    is_receiver: true,
+                    ty: None,
+                    attributes: Vec::new(),
+                });
+            }
+            FnArg::Typed(parameter) => {
+                let pattern = match &*parameter.pat {
+                    Pat::Ident(named) => rebound(&named.ident).unwrap_or(&parameter.pat),
+                    pattern => pattern,
+                };
+                let ty = matches!(pattern, Pat::Ident(PatIdent { by_ref: None, subpat: None, .. }))
+                    .then_some(&*parameter.ty);
+                let is_repeated = |attribute: &&Attribute| {
+                    attribute.path().is_ident("cfg") || attribute.path().is_ident("allow")
+                };
+                let mut bindings = Bindings(Vec::new());
+                bindings.visit_pat_mut(&mut pattern.clone());
+                arguments.extend(bindings.0.into_iter().map(|(ident, mutability)| Argument {
+                    name: ident.unraw().to_string(),
+                    ident,
+                    mutability,
+                    holding: ty.map_or(Holding::Owned, holding),
+                    is_receiver: false,
+                    ty: ty.cloned(),
+                    attributes: parameter.attrs.iter().filter(is_repeated).cloned().collect(),
+                }));
+            }
+        }
+    }
+    arguments
+}
+
+struct Bindings(Vec<(Ident, Option<Token![mut]>)>);
+
+impl VisitMut for Bindings {
+    fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
+        // A capital marks a unit struct, which binds nothing.
+        let binds = binding.mutability.is_some()
+            || !binding.ident.to_string().starts_with(char::is_uppercase);
+        if binds && self.0.iter().all(|(known, _)| *known != binding.ident) {
+            self.0.push((
+                binding.ident.clone(),
+                binding.mutability.filter(|_| binding.by_ref.is_none()),
+            ));
+        }
+        visit_mut::visit_pat_ident_mut(self, binding);
+    }
+}
+
+fn holding(ty: &Type) -> Holding {
+    match ty {
+        Type::Group(group) => holding(&group.elem),
+        Type::Paren(paren) => holding(&paren.elem),
+        Type::Reference(reference) if reference.mutability.is_some() => Holding::Mut,
+        Type::Reference(_) => Holding::Shared,
+        Type::Path(path) => match path.path.segments.last() {
+            Some(last) if last_type_argument(last).map(holding) == Some(Holding::Mut) => {
+                match &*last.ident.to_string() {
+                    "Option" => Holding::OptionMut,
+                    "Pin" => Holding::PinMut,
+                    _ => Holding::Owned,
+                }
+            }
+            _ => Holding::Owned,
+        },
+        _ => Holding::Owned,
+    }
+}

@@ -1,0 +1,337 @@
+//! Writes the loop. It only moves values about: the runtime makes every decision.
+//!
+//! Locals have `mixed_site` spans, so they never meet the user's names.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Expr, FnArg, Token, Type,
+    spanned::Spanned,
+    visit_mut::{self, VisitMut},
+};
+
+use super::{
+    blamed_on, body_macros,
+    function::Function,
+    key::Key,
+    options::{Effect, Options},
+    passing::{Passing, Statements},
+    settings,
+    values::ungrouped,
+};
+
+macro_rules! code {
+    ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
+}
+
+pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> TokenStream {
+    let runtime = &options
+        .runtime
+        .as_ref()
+        .map_or_else(|| quote!(::retry_runtime::__private), |path| quote!(#path::__private));
+    let statements = match function.output.clone() {
+        Some(mut output) => {
+            EraseImplTrait.visit_type_mut(&mut output);
+            let arguments = Statements::new(options, &function, key, runtime);
+            if let Some(FnArg::Receiver(receiver)) =
+                function.signature.inputs.first_mut().filter(|_| arguments.needs_mut_self)
+            {
+                receiver.mutability.get_or_insert_with(<Token![mut]>::default);
+            }
+            let (define_settings, settings) = settings::define(options, &function, runtime);
+            let expansion = Expansion {
+                options,
+                function: &function,
+                key,
+                runtime,
+                output,
+                arguments,
+                settings,
+            };
+            let call = expansion.call();
+            quote!(#define_settings #call)
+        }
+        // There is no loop to write, but the body should still compile.
+        None => {
+            let macros =
+                body_macros::define(options, &function, &quote!(#runtime::None::<&_>), runtime);
+            let body = function.body.attempt().stream();
+            quote!(#macros #body)
+        }
+    };
+    let Function { head, signature, body, .. } = function;
+    let body = body.with(statements);
+    quote!(#head #signature #body)
+}
+
+struct Expansion<'a> {
+    options: &'a Options,
+    function: &'a Function,
+    key: Option<&'a Key>,
+    runtime: &'a TokenStream,
+    output: Type,
+    arguments: Statements,
+    settings: TokenStream,
+}
+
+impl Expansion<'_> {
+    fn call(&self) -> TokenStream {
+        let Self { options, runtime, .. } = self;
+        let (values, begin, attempt) = (self.values(), self.begin(), self.attempt());
+        let (before_loop, enter) = (&self.arguments.before_loop, self.enter());
+        let attempts = if !options.retries() {
+            let error = self.wait(&code!(call.pause().last()));
+            code!(#enter #attempt #runtime::Err(#error))
+        } else if enter.is_some() {
+            code!(loop { #enter #attempt })
+        } else {
+            let pause = self.wait(&code!(call.pause()));
+            code!(loop { #attempt if let #runtime::Some(error) = #pause { return #runtime::Err(error); } })
+        };
+        code!(#before_loop #values let mut call = #begin; #attempts)
+    }
+
+    /// Evaluates the options that hold for the whole call.
+    fn values(&self) -> TokenStream {
+        let Self { options, runtime, .. } = self;
+        let key = self.key.map(|key| {
+            let (value, owned) = (
+                self.key_value(key),
+                (!self.stays_borrowable(&key.expr)).then(|| quote!(.into_owned())),
+            );
+            if owned.is_some() { code!(let key = #value #owned;) } else { self.borrowed_key(key) }
+        });
+        let cancel = options.cancel.as_ref().map(|cancel| {
+            let token = &cancel.value;
+            let token = if self.stays_borrowable(token) {
+                quote!((#token))
+            } else {
+                quote!(<#runtime::CancellationToken as #runtime::Clone>::clone(&(#token)))
+            };
+            code!(let cancel: &#runtime::CancellationToken = &#token;)
+        });
+        let upstream = options
+            .upstream
+            .as_ref()
+            .map(|upstream| &upstream.value)
+            .filter(|upstream| self.stays_borrowable(upstream));
+        let upstream =
+            upstream.map(|upstream| code!(let upstream: &#runtime::Upstream = &(#upstream);));
+        code!(#key #cancel #upstream)
+    }
+
+    fn key_value(&self, Key { expr, span, .. }: &Key) -> TokenStream {
+        let runtime = self.runtime;
+        quote_spanned!(blamed_on(*span)=> #runtime::key(&(#expr)))
+    }
+
+    /// The `let` keeps alive a key that the expression makes, such as `order.key()`.
+    fn borrowed_key(&self, Key { expr, span, .. }: &Key) -> TokenStream {
+        let runtime = self.runtime;
+        quote_spanned!(blamed_on(*span)=> let key = &(#expr); let key = #runtime::key(key);)
+    }
+
+    fn begin(&self) -> TokenStream {
+        let Self { options, runtime, output, settings, .. } = self;
+        let guard = match self.key {
+            _ if !self.is_effect() => quote!(()),
+            Some(_) => code!(#runtime::EffectGuard::new(#settings, #runtime::Some(&key))),
+            None => quote!(#runtime::EffectGuard::new(#settings, #runtime::None)),
+        };
+        let waits_holding_error = options.retries()
+            && (self.is_effect() || options.report_first || options.deadline.is_some());
+        let method = if waits_holding_error || !self.function.is_async {
+            quote!(keeping_call)
+        } else {
+            quote!(call)
+        };
+        quote!(#runtime::probe::<#output>().#method(#settings, #guard))
+    }
+
+    /// What holds each attempt back, where `cancel` or `upstream` can.
+    fn enter(&self) -> Option<TokenStream> {
+        let runtime = self.runtime;
+        self.is_gated().then(|| {
+            let scene = self.scene();
+            let entered = self.wait(&code!(call.enter(#scene)));
+            code! {
+                let admitted = match call.try_enter(#scene) {
+                    #runtime::Some(admitted) => admitted,
+                    #runtime::None => #entered?,
+                };
+            }
+        })
+    }
+
+    /// One attempt, in a scope of its own so that its error is gone before the wait.
+    fn attempt(&self) -> TokenStream {
+        let Self { runtime, .. } = self;
+        let Statements { before_attempt, after_attempt, .. } = &self.arguments;
+        let macros = body_macros::define(self.options, self.function, &code!(call.past()), runtime);
+        let (mut run, settle) = (self.run(), self.settle());
+        if !before_attempt.is_empty() {
+            // The copies shadow the caller's values only here, since the options below use those.
+            run = code!({ #before_attempt let result = #run; #after_attempt result });
+        }
+        let flatten = self.is_limited().then(|| {
+            let interrupt = self.interrupt();
+            code!(let (result, interrupted) = #runtime::flatten(result, #interrupt);)
+        });
+        code!({ #macros let result = #run; #flatten if let #runtime::Some(result) = #settle { return result; } })
+    }
+
+    fn run(&self) -> TokenStream {
+        let Self { runtime, output, settings, .. } = self;
+        let in_attempt = &self.arguments.in_attempt;
+        let capture = (!self.arguments.borrows).then(|| quote!(move));
+        let body = self.function.body.attempt();
+        // The dead `return` gives the block its type before `?` and coercions in the body need it.
+        // As an `else`, the body keeps its braces without `unused_braces` firing.
+        let block =
+            quote!({ #in_attempt if false { return #runtime::never::<#output>(); } else #body });
+        if !self.function.is_async {
+            code!(call.watch_blocking(#capture || #block))
+        } else if self.is_limited() {
+            let cancel = if self.options.cancel.is_some() {
+                code!(#runtime::Some(cancel))
+            } else {
+                quote!(#runtime::None)
+            };
+            code!(call.watch_limited(#settings, #cancel, async #capture #block).await)
+        } else {
+            code!(call.watch(async #capture #block).await)
+        }
+    }
+
+    fn settle(&self) -> TokenStream {
+        let Self { options, settings, .. } = self;
+        let commits = self.function.mentions.commit.is_some();
+        let on_retry = options.on_retry.as_ref().filter(|_| options.retries());
+        if !(self.key.is_some()
+            || self.is_effect()
+            || self.is_gated()
+            || self.is_limited()
+            || commits
+            || on_retry.is_some())
+        {
+            let classify = self.classify();
+            return code!(call.settle(result, #settings, #classify));
+        }
+        let scene = self.scene();
+        let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
+        let interrupted = self.is_limited().then(|| code!(.interrupted(interrupted)));
+        let commit = commits.then(|| code!(.commit(commit)));
+        let key_now = self
+            .key
+            .filter(|key| key.must_be_used && self.uses(&key.expr, Passing::Lent))
+            .map(|key| {
+                let value = self.key_value(key);
+                quote!(.key_now(&#value))
+            });
+        let on_retry = on_retry.map_or_else(
+            || quote!(|_, _| {}),
+            |hook| callable(&hook.value, &code!(error, retrying)),
+        );
+        code!(call.settle_in(result, #scene #admitted #interrupted #commit #key_now, #on_retry))
+    }
+
+    fn scene(&self) -> TokenStream {
+        let Self { options, runtime, settings, .. } = self;
+        let classify = self.classify();
+        let key = self.key.map(|_| code!(.key(&key)));
+        let cancel = options.cancel.as_ref().map(|_| code!(.cancel(cancel)));
+        let upstream = options.upstream.as_ref().map(|upstream| match &upstream.value {
+            upstream if self.stays_borrowable(upstream) => code!(.upstream(upstream)),
+            upstream => quote!(.upstream(&(#upstream))),
+        });
+        let interrupt = self.interrupt().map(|interrupt| quote!(.interrupt(#interrupt)));
+        quote!(#runtime::Scene::new(#settings, #classify) #key #cancel #upstream #interrupt)
+    }
+
+    fn classify(&self) -> TokenStream {
+        let runtime = self.runtime;
+        match &self.options.classify {
+            Some(classify) => callable(&classify.value, &code!(error)),
+            None if self.options.is_unreadable("classify") => {
+                quote!(|_| #runtime::Verdict::unknown())
+            }
+            None => located(quote!(#runtime::classify), self.output.span()),
+        }
+    }
+
+    /// The conversion from `Interrupted`, blamed on the first option that needs it.
+    fn interrupt(&self) -> Option<TokenStream> {
+        let Self { options, runtime, .. } = self;
+        let times = options.timeout.iter().chain(&options.deadline).map(|given| given.span);
+        let span = times
+            .chain(options.cancel.iter().chain(&options.upstream).map(|given| given.span))
+            .next()?;
+        Some(located(quote!(#runtime::interrupt), span))
+    }
+
+    fn wait(&self, future: &TokenStream) -> TokenStream {
+        let runtime = self.runtime;
+        if self.function.is_async {
+            quote!(#future.await)
+        } else {
+            quote!(#runtime::block_on(#future))
+        }
+    }
+
+    fn is_effect(&self) -> bool {
+        matches!(self.options.effect(), Some(Effect::Effectful | Effect::AtMostOnce))
+    }
+
+    const fn is_gated(&self) -> bool {
+        self.options.cancel.is_some() || self.options.upstream.is_some()
+    }
+
+    const fn is_limited(&self) -> bool {
+        self.options.timeout.is_some()
+            || self.options.deadline.is_some()
+            || self.options.cancel.is_some()
+    }
+
+    fn stays_borrowable(&self, expr: impl ToTokens) -> bool {
+        self.function
+            .arguments_in(expr)
+            .iter()
+            .all(|source| Passing::of(source, self.options, self.function).stays_borrowable(source))
+    }
+
+    fn uses(&self, expr: impl ToTokens, passing: Passing) -> bool {
+        self.function
+            .arguments_in(expr)
+            .iter()
+            .any(|source| Passing::of(source, self.options, self.function) == passing)
+    }
+}
+
+/// A closure that calls `function`, so that it is borrowed rather than moved and its arguments coerce.
+fn callable(function: &Expr, parameters: &TokenStream) -> TokenStream {
+    match ungrouped(function) {
+        closure @ Expr::Closure(_) => closure.to_token_stream(),
+        _ => quote_spanned!(blamed_on(function.span())=> |#parameters| (#function)(#parameters)),
+    }
+}
+
+/// `tokens`, moved to where an error about them should point.
+fn located(tokens: TokenStream, span: Span) -> TokenStream {
+    let relocate = |mut token: proc_macro2::TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    tokens.into_iter().map(relocate).collect()
+}
+
+/// `impl Trait` cannot stand in an expression, and inference fills the gap.
+struct EraseImplTrait;
+
+impl VisitMut for EraseImplTrait {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => *ty = Type::Verbatim(quote!(_)),
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Finds the idempotency key, and holds an effectful function to it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::{Expr, Type, spanned::Spanned};
+
+use super::{
+    Mistakes,
+    arguments::{Argument, Holding},
+    function::Function,
+    mentions::Mentions,
+    options::{Effect, Options},
+    values::ungrouped,
+    wrappers::last_type_argument,
+};
+
+pub struct Key {
+    pub expr: TokenStream,
+    pub span: Span,
+    /// Whether rustc should also prove that the body uses the key, rather than one that shadows it.
+    pub must_be_used: bool,
+}
+
+pub fn find(options: &Options, function: &Function, mistakes: &mut Mistakes) -> Option<Key> {
+    let is_effectful = options.effect() == Some(Effect::Effectful);
+    let (expr, span, is_whole_argument) = match &options.key {
+        Some(given) => (
+            given.value.to_token_stream(),
+            given.value.span(),
+            matches!(ungrouped(&given.value), Expr::Path(_)),
+        ),
+        None if options.is_unreadable("key") => return None,
+        None => match candidates(function)[..] {
+            [only] => (only.ident.to_token_stream(), only.ident.span(), true),
+            [] if is_effectful && options.retries_transient() => return missing(options, mistakes),
+            [first, second, ..] if is_effectful => {
+                let message = format!(
+                    "`{}` and `{}` could each be the idempotency key; say which with `key = {0}`",
+                    first.name, second.name
+                );
+                mistakes.on(&second.ident, message);
+                return None;
+            }
+            _ => return None,
+        },
+    };
+    let mut key = Key { expr, span, must_be_used: false };
+    if is_effectful {
+        match fault(&key, is_whole_argument, function) {
+            Some(mistake) => mistakes.0.push(mistake),
+            None => key.must_be_used = true,
+        }
+    }
+    Some(key)
+}
+
+/// The parameter named as a key, or else those typed as one.
+fn candidates(function: &Function) -> Vec<&Argument> {
+    match function
+        .arguments
+        .iter()
+        .find(|argument| argument.name.trim_start_matches('_') == "idempotency_key")
+    {
+        Some(named) => vec![named],
+        None => function
+            .arguments
+            .iter()
+            .filter(|argument| argument.ty.as_ref().is_some_and(is_key_type))
+            .collect(),
+    }
+}
+
+fn is_key_type(ty: &Type) -> bool {
+    match ty {
+        Type::Group(group) => is_key_type(&group.elem),
+        Type::Reference(reference) => is_key_type(&reference.elem),
+        Type::Path(path) => path.path.segments.last().is_some_and(|last| {
+            last.ident == "IdempotencyKey"
+                || last.ident == "Option" && last_type_argument(last).is_some_and(is_key_type)
+        }),
+        _ => false,
+    }
+}
+
+fn missing(options: &Options, mistakes: &mut Mistakes) -> Option<Key> {
+    let off = match (&options.policy, &options.transient) {
+        (Some(_), _) => {
+            "or turn retries off: remove `policy`, which can turn them on, and write `transient = 0`"
+        }
+        _ => "or turn retries off with `transient = 0`",
+    };
+    let message = format!(
+        "this function is effectful and has no idempotency key, so a retry could do it twice\n\
+         add a parameter `idempotency_key: &IdempotencyKey` and send it with the request\n\
+         or name a key that it has already, as in `key = order.id`\n\
+         or write `effect = \"at_most_once\"`, which retries only when nothing was applied\n\
+         {off}"
+    );
+    mistakes.at(options.effect.as_ref()?.span, message);
+    None
+}
+
+/// The first reason why this key would not protect a retry.
+fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn::Error> {
+    let sources = function.arguments_in(&key.expr);
+    if sources.is_empty() {
+        let message = "the idempotency key must come from an argument, so that every attempt sends the same one and no other call does";
+        return Some(syn::Error::new_spanned(&key.expr, message));
+    }
+    for source in sources {
+        let name = source.written();
+        let what = if is_whole_argument {
+            "the idempotency key".to_owned()
+        } else {
+            format!("`{name}`, which holds the idempotency key,")
+        };
+        let risk = "so an attempt could change the key and be taken for a new request";
+        let message = match source.holding {
+            // Methods have no other way to change their state, so a lent `self` is checked at run time.
+            _ if source.is_receiver && source.holding != Holding::Owned => continue,
+            _ if source.is_mutable_borrow() => {
+                format!("{what} is a `&mut`, {risk}; take the key by shared reference")
+            }
+            _ if source.mutability.is_some() => format!("{what} is `mut`, {risk}; remove `mut`"),
+            _ if name.starts_with('_') => {
+                let plain = name.trim_start_matches('_');
+                format!(
+                    "the leading `_` says that {what} is never used, but it protects a retry only if it is sent; name it `{plain}` and send it"
+                )
+            }
+            _ => continue,
+        };
+        return Some(syn::Error::new(source.ident.span(), message));
+    }
+    let is_used = function.mentions.covers(&Mentions::scan(key.expr.clone(), &function.arguments));
+    let message = "the body never uses the idempotency key, so the server could not tell a retry from a new request; send the key with the request";
+    (!is_used).then(|| syn::Error::new_spanned(&key.expr, message))
+}

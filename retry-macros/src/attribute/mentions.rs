@@ -1,0 +1,134 @@
+//! Which arguments and body macros some code names, judged from its tokens alone.
+//!
+//! A wrong guess cannot make a retry unsafe. A use that is missed is a move that the compiler refuses,
+//! and a false one costs a clone.
+
+use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
+
+use super::{
+    arguments::Argument,
+    body::{is_group, is_punct},
+};
+
+#[derive(Default)]
+pub struct Mentions {
+    /// Each use of an argument, with the fields that follow it: `order.id` is `["order", "id"]`.
+    places: Vec<Vec<String>>,
+    pub feedback: Option<Span>,
+    pub attempt: Option<Span>,
+    pub commit: Option<Span>,
+}
+
+impl Mentions {
+    pub fn scan(code: TokenStream, arguments: &[Argument]) -> Self {
+        let mut mentions = Self::default();
+        mentions.walk(code, arguments);
+        mentions
+    }
+
+    pub fn names(&self, argument: &Argument) -> bool {
+        self.places.iter().any(|place| place[0] == argument.name)
+    }
+
+    /// Whether every place in `other` is used here: itself, a part of it, or a whole that holds it.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.places.iter().all(|wanted| {
+            self.places.iter().any(|used| used.starts_with(wanted) || wanted.starts_with(used))
+        })
+    }
+
+    fn walk(&mut self, code: TokenStream, arguments: &[Argument]) {
+        let is_argument = |name: &str| arguments.iter().any(|argument| argument.name == name);
+        let tokens: Vec<TokenTree> = code.into_iter().collect();
+        let mut in_nested_fn = false;
+        for (at, token) in tokens.iter().enumerate() {
+            let (before, after) = (&tokens[..at], &tokens[at + 1..]);
+            match token {
+                // A nested function sees none of the arguments, and may have its own attribute.
+                _ if in_nested_fn => {
+                    in_nested_fn =
+                        !is_group(Some(token), Delimiter::Brace) && !is_punct(Some(token), ';')
+                }
+                TokenTree::Group(group) => self.walk(group.stream(), arguments),
+                TokenTree::Literal(literal) => {
+                    let text = literal.to_string();
+                    self.places.extend(
+                        format_captures(&text)
+                            .filter(|name| is_argument(name))
+                            .map(|name| vec![name.to_owned()]),
+                    );
+                }
+                TokenTree::Ident(ident)
+                    if !is_member(before) && !starts_with_path_separator(after) =>
+                {
+                    let spelling = ident.to_string();
+                    let name = spelling.trim_start_matches("r#");
+                    if is_punct(after.first(), '!')
+                        && matches!(after.get(1), Some(TokenTree::Group(_)))
+                    {
+                        self.note_macro(name, ident.span());
+                    } else if spelling == "fn" {
+                        in_nested_fn = matches!(after.first(), Some(TokenTree::Ident(_)));
+                    } else if is_argument(name) {
+                        self.places.push([vec![name.to_owned()], fields(after)].concat());
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn note_macro(&mut self, name: &str, span: Span) {
+        match name {
+            "feedback" => self.feedback.get_or_insert(span),
+            "attempt" => self.attempt.get_or_insert(span),
+            "commit" => self.commit.get_or_insert(span),
+            _ => return,
+        };
+    }
+}
+
+fn starts_with_path_separator(tokens: &[TokenTree]) -> bool {
+    matches!(tokens, [TokenTree::Punct(first), second, ..] if first.as_char() == ':' && first.spacing() == Spacing::Joint && is_punct(Some(second), ':'))
+}
+
+/// Whether what follows `before` is a field, a method, a label or the rest of a path.
+fn is_member(before: &[TokenTree]) -> bool {
+    let last_two = &before[before.len().saturating_sub(2)..];
+    let is_range = last_two.len() == 2 && is_punct(last_two.first(), '.');
+    is_punct(before.last(), '.') && !is_range
+        || is_punct(before.last(), '\'')
+        || starts_with_path_separator(last_two)
+}
+
+/// The fields that `after` starts with. A method may read any of them, so it ends the list.
+fn fields(mut after: &[TokenTree]) -> Vec<String> {
+    let mut fields = Vec::new();
+    while let [dot, field @ (TokenTree::Ident(_) | TokenTree::Literal(_)), rest @ ..] = after
+        && is_punct(Some(dot), '.')
+        && !is_group(rest.first(), Delimiter::Parenthesis)
+        && !starts_with_path_separator(rest)
+    {
+        // `pair.0.1` has one literal, `0.1`.
+        fields.extend(field.to_string().split('.').map(str::to_owned));
+        after = rest;
+    }
+    fields
+}
+
+/// The names that a format string could capture: `{name}`, `{name:?}` and `{:width$}`.
+fn format_captures(literal: &str) -> impl Iterator<Item = &str> {
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
+    literal
+        .split("{{")
+        .flat_map(|text| text.split('{').skip(1))
+        .filter_map(|rest| rest.split_once('}'))
+        .flat_map(move |(spec, _)| {
+            let (name, format) = spec.split_once(':').unwrap_or((spec, ""));
+            let widths = format.split_inclusive('$').filter_map(move |part| {
+                part.strip_suffix('$')?.rsplit(|character| !is_word(character)).next()
+            });
+            std::iter::once(name.trim_end())
+                .chain(widths.map(|width| width.trim_start_matches('0')))
+        })
+}

@@ -1,0 +1,88 @@
+//! The rules that only the type checker can see. Each helper has one bound, and the macro puts each
+//! call on the user's token, so that a failed bound blames that token and gives the fix.
+
+use crate::{AsKey, Classify, Interrupted, KeyRef, Verdict};
+
+#[diagnostic::on_unimplemented(
+    message = "`#[retry]` needs a function that returns a `Result`, and this one returns `{Self}`",
+    label = "no way to tell a failure from a success",
+    note = "return `Result<{Self}, YourError>`"
+)]
+pub trait Fallible {
+    type Error;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible for Result<T, E> {
+    type Error = E;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "every attempt needs its own copy of this argument, but `{Self}` is not `Clone`",
+    label = "the first attempt would use this up",
+    note = "derive `Clone`, take it by shared reference, or name it in `lend(..)` so that all attempts share it",
+    note = "if it can be used only once, turn retries off with `transient = 0`"
+)]
+pub trait Repeatable: Sized {
+    fn fresh(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> Repeatable for T {
+    #[inline(always)]
+    fn fresh(&self) -> Self {
+        self.clone()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this option can stop the call when there is no `{Self}` to return",
+    label = "needs `{Self}: From<Interrupted>`",
+    note = "add a variant such as `#[error(transparent)] Interrupted(#[from] retry_runtime::Interrupted)`"
+)]
+pub trait Interruptible: Sized {
+    fn interrupt(interrupted: Interrupted) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Interrupted>> Interruptible for E {
+    fn interrupt(interrupted: Interrupted) -> Self {
+        interrupted.into()
+    }
+}
+
+#[inline(always)]
+pub fn fresh<T: Repeatable>(argument: &T) -> T {
+    argument.fresh()
+}
+
+#[inline(always)]
+pub fn key<K: AsKey + ?Sized>(key: &K) -> KeyRef<'_> {
+    key.as_key()
+}
+
+pub fn classify<E: Classify>(error: &E) -> Verdict {
+    error.classify()
+}
+
+pub fn interrupt<E: Interruptible>(interrupted: Interrupted) -> E {
+    E::interrupt(interrupted)
+}
+
+/// Never called. Returning it from dead code tells an `async` block its type.
+#[must_use]
+pub fn never<R>() -> R {
+    unreachable!()
+}
+
+/// Turns an interruption into the function's own error, and says that it was one.
+#[inline(always)]
+pub fn flatten<T, E>(
+    result: Result<Result<T, E>, Interrupted>,
+    interrupt: fn(Interrupted) -> E,
+) -> (Result<T, E>, Option<Interrupted>) {
+    match result {
+        Ok(result) => (result, None),
+        Err(interrupted) => (Err(interrupt(interrupted)), Some(interrupted)),
+    }
+}

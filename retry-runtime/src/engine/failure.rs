@@ -1,0 +1,170 @@
+//! Takes one failure through the decision, and acts on the answer.
+
+use std::{
+    fmt::Display,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Decision, Run, Shared, Slot,
+    decision::{Facts, decide},
+    pause::Wait,
+    run::Phase,
+    telemetry,
+};
+use crate::{
+    Class, Interrupted, Outcome, Retrying, Verdict,
+    attempt::Past,
+    nesting::{self, Inside, Kind},
+    upstream::Permit,
+};
+
+/// A failed attempt.
+pub(crate) struct Failed<'a> {
+    pub error: &'a dyn Display,
+    pub verdict: &'a Verdict,
+    /// Set if the library ended the attempt, rather than the body.
+    pub interrupted: Option<Interrupted>,
+    pub inside: Inside,
+    pub inner_give_ups: &'a [Kind],
+    pub key_changed: bool,
+    /// Whether the call is able to hold this error while it waits.
+    pub can_keep: bool,
+}
+
+impl Run {
+    /// Decides on a failure. Also says where the call should keep the error, if anywhere.
+    pub fn failed(&mut self, failed: &Failed<'_>, shared: Shared<'_>) -> (Decision, Option<Slot>) {
+        let verdict = failed.verdict;
+        let now = self.settings.clock.now();
+        let took = match self.phase {
+            Phase::Ended(outcome, _) => return (Decision::Stop(outcome), None),
+            Phase::Attempting(since) => since.map(|since| now.saturating_duration_since(since)),
+            Phase::Waiting { .. } => None,
+        };
+        self.journal.add(self.spent.attempts, verdict, failed.error, took);
+        self.phase = Phase::waiting(now, Duration::ZERO);
+
+        let may_have_applied = verdict.may_have_applied() || failed.inside.left_something();
+        if may_have_applied {
+            self.note_effect();
+        }
+        let preferred = self.choice.prefers(
+            &self.settings,
+            verdict,
+            self.spent.attempts == 1,
+            may_have_applied,
+        );
+
+        let (decision, paced) = self.decide(failed, shared, now);
+        let slot = if preferred {
+            Some(Slot::Preferred)
+        } else {
+            self.keep_latest(failed, shared, decision)
+        };
+        match decision {
+            Decision::Retry(wait) => self.prepare_retry(verdict, wait, paced, now),
+            Decision::Stop(outcome) => {
+                self.note_give_up(outcome, verdict);
+                // A token that ends a call which could have gone on makes the error `Cancelled`.
+                let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
+                self.stop(outcome, by_token.then_some(Interrupted::Cancelled));
+            }
+        }
+        (decision, slot)
+    }
+
+    /// What `on_retry` is told.
+    pub fn retrying<'a>(&self, verdict: &'a Verdict, wait: Duration) -> Retrying<'a> {
+        // Paced retries spend no count, so they come on top of it.
+        let paced = self.spent.attempts - self.spent.transient - self.spent.repairs;
+        Retrying {
+            attempt: self.spent.attempts,
+            limit: self.settings.attempt_limit(paced),
+            verdict,
+            wait,
+        }
+    }
+
+    fn decide(&self, failed: &Failed<'_>, shared: Shared<'_>, now: Instant) -> (Decision, bool) {
+        let verdict = failed.verdict;
+        let mut facts = Facts {
+            has_key: self.key.is_some() && !failed.key_changed,
+            inside: failed.inside,
+            inner_gave_up: failed.inner_give_ups.iter().any(|kind| kind.describes(verdict)),
+            cancelled: shared.cancel.is_cancelled(),
+            hit_deadline: failed.interrupted == Some(Interrupted::Deadline),
+            paced: shared.upstream.is_some() && verdict.is_throttled(),
+            time_left: self.time_left(now),
+        };
+        let draw = rand::random();
+        let mut decision = decide(&self.settings, self.spent, verdict, facts, draw);
+        if let Some(upstream) = shared.upstream {
+            let caller = self.caller(now);
+            upstream.failed(shared.ticket, verdict, caller);
+            if matches!(decision, Decision::Retry(_)) && verdict.class() == Class::Transient {
+                decision = match upstream.permit_retry(verdict, caller) {
+                    Permit::Refused(outcome) => Decision::Stop(outcome),
+                    Permit::Paced => decision,
+                    Permit::Backoff => {
+                        facts.paced = false;
+                        decide(&self.settings, self.spent, verdict, facts, draw)
+                    }
+                };
+            }
+        }
+        (decision, facts.paced)
+    }
+
+    fn keep_latest(
+        &mut self,
+        failed: &Failed<'_>,
+        shared: Shared<'_>,
+        decision: Decision,
+    ) -> Option<Slot> {
+        let is_real = failed.interrupted.is_none();
+        let keep = match decision {
+            // An error can hold a connection, so it outlives its attempt only if the call may end in the wait.
+            Decision::Retry(_) => {
+                is_real
+                    && failed.can_keep
+                    && (self.settings.limits_total_time() || shared.upstream.is_some())
+            }
+            // "Out of time" says less than an earlier real failure.
+            Decision::Stop(Outcome::OutOfTime) => is_real || self.choice.kept().is_none(),
+            Decision::Stop(_) => true,
+        };
+        keep.then(|| {
+            self.choice.keep_latest(failed.verdict);
+            Slot::Latest
+        })
+    }
+
+    fn prepare_retry(&mut self, verdict: &Verdict, wait: Duration, paced: bool, now: Instant) {
+        match verdict.class() {
+            Class::Repairable => self.spent.repairs += 1,
+            _ if paced => {}
+            _ => self.spent.transient += 1,
+        }
+        self.past = Some(Past::new(self.spent.attempts, verdict, self.past.take()));
+        self.phase = Phase::waiting(now, wait);
+        // The upstream holds a paced retry back, in its place in the queue.
+        self.wait = Wait::For(if paced { Duration::ZERO } else { wait });
+        if let Some(failure) = self.journal.last() {
+            telemetry::retrying(&self.name, failure, wait);
+        }
+    }
+
+    /// Tells the attempts around this call not to retry what it has retried in vain.
+    pub(super) fn note_give_up(&self, outcome: Outcome, verdict: &Verdict) {
+        let retried = match verdict.class() {
+            Class::Transient => self.spent.attempts > self.spent.repairs + 1,
+            Class::Repairable => self.spent.repairs > 0,
+            _ => return,
+        };
+        // A retry from outside would defeat a refusal that protects the service.
+        if retried || matches!(outcome, Outcome::Budget | Outcome::CircuitOpen) {
+            nesting::note_give_up(verdict);
+        }
+    }
+}

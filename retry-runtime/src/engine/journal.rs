@@ -1,0 +1,67 @@
+//! Collects a call's failures, within a fixed size, for its record.
+
+use std::{fmt::Display, time::Duration};
+
+use crate::{
+    Class, Failure, Verdict,
+    redact::{redact, shorten},
+    review,
+};
+
+const FIRST_KEPT: usize = 8;
+const LAST_KEPT: usize = 4;
+const MESSAGE_LIMIT: usize = 300;
+const TAG_LIMIT: usize = 80;
+
+#[derive(Debug, Default)]
+pub(super) struct Journal {
+    failures: Vec<Failure>,
+}
+
+impl Journal {
+    pub fn add(
+        &mut self,
+        attempt: u32,
+        verdict: &Verdict,
+        error: &dyn Display,
+        took: Option<Duration>,
+    ) -> &Failure {
+        if self.failures.len() == FIRST_KEPT + LAST_KEPT {
+            self.failures.remove(FIRST_KEPT);
+        }
+        let may_quote = verdict.class() != Class::Repairable || review::includes_content();
+        let rejected = verdict.feedback().and_then(|feedback| feedback.rejected());
+        self.failures.push_mut(Failure {
+            attempt,
+            class: verdict.class(),
+            tag: tag_of(verdict),
+            message: may_quote.then(|| redact(error, MESSAGE_LIMIT)),
+            rejected: rejected.filter(|_| may_quote).map(|output| redact(&output, MESSAGE_LIMIT)),
+            took_ms: took.map(millis),
+            waited_ms: 0,
+        })
+    }
+
+    /// Sets the wait after the latest failure.
+    pub fn waited(&mut self, wait: Duration) {
+        if let Some(failure) = self.failures.last_mut() {
+            failure.waited_ms = millis(wait);
+        }
+    }
+
+    pub fn last(&self) -> Option<&Failure> {
+        self.failures.last()
+    }
+
+    pub fn take(&mut self) -> Vec<Failure> {
+        std::mem::take(&mut self.failures)
+    }
+}
+
+pub(super) fn tag_of(verdict: &Verdict) -> Option<String> {
+    verdict.tag().map(|tag| shorten(tag.to_owned(), TAG_LIMIT))
+}
+
+pub(super) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

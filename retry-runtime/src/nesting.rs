@@ -1,0 +1,143 @@
+//! How a call learns what the calls inside its attempt did.
+//!
+//! Each thread keeps a counter, and each note takes its next value. A call reads the counter before
+//! and after it polls its attempt: the notes in between were made inside that attempt, at any depth.
+//! Nothing is pushed or popped, so a panic or a forgotten future cannot leave anything out of step.
+
+use std::cell::{Cell, RefCell};
+
+use crate::{Class, Effect, Verdict};
+
+/// How many kinds of give-up a thread remembers. They need last only until the end of one poll.
+const GIVE_UPS_KEPT: usize = 64;
+
+thread_local! {
+    static COUNTER: Cell<u64> = const { Cell::new(0) };
+    static LAST_EVENTS: [Cell<u64>; 4] = const { [const { Cell::new(0) }; 4] };
+    static GIVE_UPS: RefCell<Vec<(u64, Kind)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Something that makes the attempts around it unsafe to repeat.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    KeyedEffect,
+    UnkeyedEffect,
+    FreshKey,
+    Commit,
+}
+
+impl Event {
+    /// Notes that a function with this `effect` has applied, or may have.
+    #[inline]
+    pub fn note_effect(effect: Effect, has_key: bool) {
+        match effect {
+            Effect::Pure | Effect::Idempotent => {}
+            Effect::Effectful if has_key => note(Self::KeyedEffect),
+            Effect::Effectful | Effect::AtMostOnce => note(Self::UnkeyedEffect),
+        }
+    }
+}
+
+/// The events inside one attempt.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Inside(u8);
+
+impl Inside {
+    const fn has(self, event: Event) -> bool {
+        self.0 & 1 << event as u8 != 0
+    }
+
+    pub const fn add(&mut self, event: Event) {
+        self.0 |= 1 << event as u8;
+    }
+
+    pub const fn committed(self) -> bool {
+        self.has(Event::Commit)
+    }
+
+    /// Whether the attempt left something behind, whatever its own failure says.
+    pub const fn left_something(self) -> bool {
+        self.has(Event::KeyedEffect) || self.has(Event::UnkeyedEffect) || self.committed()
+    }
+
+    pub fn would_repeat_effect(self, outer: Effect) -> bool {
+        // A key protects nothing if the next attempt would make another.
+        let key_protects = outer != Effect::Pure && !self.has(Event::FreshKey);
+        self.has(Event::UnkeyedEffect) || self.has(Event::KeyedEffect) && !key_protects
+    }
+}
+
+/// The class and tag of a failure that a call gave up on.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Kind(Class, Option<Box<str>>);
+
+impl Kind {
+    pub fn describes(&self, verdict: &Verdict) -> bool {
+        self.0 == verdict.class() && self.1.as_deref() == verdict.tag()
+    }
+}
+
+/// A point in this thread's notes.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(u64);
+
+impl Mark {
+    #[inline]
+    pub fn now() -> Self {
+        Self(COUNTER.get())
+    }
+
+    #[inline]
+    pub fn has_notes(self) -> bool {
+        COUNTER.get() != self.0
+    }
+
+    /// Adds the events since this mark to `inside`, and returns the give-ups.
+    pub fn read(self, inside: &mut Inside) -> Vec<Kind> {
+        LAST_EVENTS.with(|events| {
+            for (index, event) in events.iter().enumerate() {
+                inside.0 |= u8::from(event.get() > self.0) << index;
+            }
+        });
+        let recent = |all: &RefCell<Vec<(u64, Kind)>>| {
+            all.borrow()
+                .iter()
+                .rev()
+                .take_while(|(at, _)| *at > self.0)
+                .map(|(_, kind)| kind.clone())
+                .collect()
+        };
+        GIVE_UPS.try_with(recent).unwrap_or_default()
+    }
+}
+
+/// Adds `recent` to the give-ups of one attempt, which may run for ever and so keeps only the latest.
+pub(crate) fn merge(known: &mut Vec<Kind>, mut recent: Vec<Kind>) {
+    known.retain(|kind| !recent.contains(kind));
+    recent.append(known);
+    recent.truncate(GIVE_UPS_KEPT);
+    *known = recent;
+}
+
+#[inline]
+fn tick() -> u64 {
+    COUNTER.set(COUNTER.get() + 1);
+    COUNTER.get()
+}
+
+#[inline]
+pub(crate) fn note(event: Event) {
+    LAST_EVENTS.with(|events| events[event as usize].set(tick()));
+}
+
+pub(crate) fn note_give_up(verdict: &Verdict) {
+    // This fails only while the thread ends, when no attempt is around the call.
+    let _ = GIVE_UPS.try_with(|all| {
+        let mut all = all.borrow_mut();
+        all.retain(|(_, kind)| !kind.describes(verdict));
+        if all.len() == GIVE_UPS_KEPT {
+            all.remove(0);
+        }
+        all.push((tick(), Kind(verdict.class(), verdict.tag().map(Box::from))));
+    });
+}

@@ -1,0 +1,9 @@
+//! The rules of the loop, through the attribute and through `Retrier`.
+
+mod backoff;
+mod classes;
+mod keys;
+mod model;
+mod repair;
+mod retrier;
+mod script;
