@@ -1,5 +1,6 @@
 //! Verdicts for HTTP responses, completions and reqwest's errors.
 
+mod attempts;
 mod completions;
 mod limits;
 mod responses;

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Runs the pipeline example against a real llama.cpp server: while it loads, with a wrong key,
+# with too long a prompt, and until the model writes a reply that needs repair.
+#
+# Usage: scripts/llama-check.sh MODEL.gguf
+#
+# Needs llama-server, curl and jq on PATH. Use a small model, such as SmolLM2-360M-Instruct: a
+# large one may never write an invalid reply. LLAMA_PORT (18080) and LLAMA_THREADS (1) are optional.
+set -euo pipefail
+
+fail() {
+  echo "llama-check: $*" >&2
+  exit 1
+}
+
+[[ $# == 1 ]] || fail "usage: $0 MODEL.gguf"
+[[ -f $1 ]] || fail "no such file: $1"
+for program in llama-server curl jq; do
+  command -v "$program" >/dev/null || fail "$program is not on PATH"
+done
+model=$(realpath "$1")
+port=${LLAMA_PORT:-18080}
+
+cd "$(dirname "$0")/.."
+pipeline=$(cargo build --all-features --example pipeline --message-format json-render-diagnostics |
+  jq -r 'select(.target.name == "pipeline") | .executable // empty')
+
+work=$(mktemp -d)
+server=
+# llama-server does not stop on SIGTERM while it holds a request.
+trap '[[ -z $server ]] || { kill -9 "$server"; wait "$server"; } 2>/dev/null || true; rm -rf "$work"' EXIT
+cd "$work"
+
+export OPENAI_BASE_URL=http://127.0.0.1:$port/v1 OPENAI_API_KEY=right-key OPENAI_MODEL=local
+export no_proxy=127.0.0.1 NO_PROXY=127.0.0.1
+
+# Prints the summary's part of the timeline.
+summarize() {
+  "$pipeline" "$@" | sed -n '/^1\./,/^$/{/^  /p;}'
+}
+
+# Usage: expect TITLE PATTERN TIMELINE
+expect() {
+  printf '\n%s\n%s\n' "$1" "$3"
+  grep -Eq "$2" <<<"$3" || fail "$1: expected a line that matches: $2"
+}
+
+llama-server -m "$model" --host 127.0.0.1 --port "$port" --offline --no-ui --api-key right-key \
+  -c 1024 -n 200 -np 1 -t "${LLAMA_THREADS:-1}" >server.log 2>&1 &
+server=$!
+until curl -s -m 5 -o /dev/null "http://127.0.0.1:$port/health"; do
+  kill -0 "$server" 2>/dev/null || fail "llama-server stopped: $(tail -n 5 server.log)"
+  sleep 0.01
+done
+expect "The server is still loading" 'retry +transient \(http_503\)' "$(summarize)"
+
+expect "A wrong key" 'stop +deterministic \(http_401\): ends at attempt 1,' \
+  "$(OPENAI_API_KEY=wrong-key summarize)"
+
+seq 2000 >long-notes.txt
+expect "Too long a prompt" 'stop +deterministic \(context_length\): ends at attempt 1,' \
+  "$(summarize long-notes.txt)"
+
+for run in {1..20}; do
+  timeline=$(summarize)
+  if grep -q repairable <<<"$timeline"; then break; fi
+done
+expect "An invalid reply, on run $run" 'retry +repairable' "$timeline"
+
+printf '\nAll four checks passed.\n'
