@@ -90,7 +90,8 @@ mod tests {
 
     /// Calls a server that gives `replies` in turn, then the last for ever. Returns its requests too.
     async fn call(replies: &[(u16, &str)]) -> (anyhow::Result<Vec<String>>, Vec<String>) {
-        let replies: Vec<_> = replies.iter().map(|(code, body)| (*code, body.to_string())).collect();
+        let replies: Vec<_> =
+            replies.iter().map(|(code, body)| (*code, body.to_string())).collect();
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&requests);
         let routes = Router::new().fallback(move |request: String| async move {

@@ -7,3 +7,11 @@ mod classifying {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/json.md")]
 mod json {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/llm-repair.md")]
+mod llm_repair {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/verdicts.md")]
+mod verdicts {}

@@ -28,7 +28,8 @@ impl Nginx {
     #[allow(deprecated, reason = "ring is the quickest provider to build")]
     fn new() -> Self {
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let url = std::env::var("RETRY_TEST_NGINX").expect("run this under scripts/with-services.sh");
+        let url =
+            std::env::var("RETRY_TEST_NGINX").expect("run this under scripts/with-services.sh");
         Self { client: Client::builder().no_proxy().tls_certs_only([]).build().unwrap(), url }
     }
 
@@ -76,7 +77,10 @@ async fn a_gateway_error_is_retried_for_a_read_and_in_doubt_for_a_write() {
         assert_eq!(records[0].tag(), Some(tag));
 
         let (_, records) = observe(nginx.write(path)).await;
-        assert_eq!((records[0].outcome(), records[0].attempt_count()), (Outcome::MayHaveApplied, 1));
+        assert_eq!(
+            (records[0].outcome(), records[0].attempt_count()),
+            (Outcome::MayHaveApplied, 1)
+        );
         assert!(records[0].in_doubt());
     }
 }

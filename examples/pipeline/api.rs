@@ -21,7 +21,8 @@ pub struct Model {
 impl Model {
     pub fn from_env() -> anyhow::Result<Option<Self>> {
         let Some(base_url) = setting("OPENAI_BASE_URL") else { return Ok(None) };
-        let is_web = Url::parse(&base_url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        let is_web =
+            Url::parse(&base_url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         ensure!(is_web, "OPENAI_BASE_URL must be a URL such as http://127.0.0.1:8080/v1");
         Ok(Some(Self {
             client: client().build().context("cannot set up HTTPS")?,
@@ -68,7 +69,8 @@ impl Api {
 
     pub async fn post_charge(&self, cents: u64, key: &IdempotencyKey) -> Result<Charge, Error> {
         let request = self.client.post(format!("{}/charges", self.url));
-        let request = request.header("Idempotency-Key", key.as_str()).json(&json!({"cents": cents}));
+        let request =
+            request.header("Idempotency-Key", key.as_str()).json(&json!({"cents": cents}));
         Ok(request.send().await?.checked().await?.json().await?)
     }
 

@@ -22,7 +22,8 @@ use serde::Deserialize;
 use api::{Api, Charge, Model};
 use timeline::Timeline;
 
-const NOTES: &str = "The launch moves to Friday. Ana will fix the login bug. Raj will tell support.";
+const NOTES: &str =
+    "The launch moves to Friday. Ana will fix the login bug. Raj will tell support.";
 const STORE: &str = "review.db";
 
 #[derive(Debug, thiserror::Error, Classify)]

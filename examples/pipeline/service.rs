@@ -50,7 +50,8 @@ async fn complete(service: Shared, Json(request): Json<Value>) -> Response {
     if *prompts == 1 {
         service.log.server("429, with Retry-After: 1");
         let error = json!({"error": {"code": "rate_limit_exceeded", "message": "Too many calls."}});
-        return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")], Json(error)).into_response();
+        return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")], Json(error))
+            .into_response();
     }
     let prompt = request["messages"][0]["content"].as_str().unwrap_or_default();
     let reply = match prompt.lines().find(|line| line.starts_with("Your last reply")) {
@@ -72,13 +73,17 @@ async fn charge(service: Shared, headers: HeaderMap, body: Bytes) -> Response {
     match charges.get(key) {
         None => {
             charges.insert(key.to_owned(), body);
-            service.log.server(format!("key {key} is new: charges the card, then drops the connection"));
+            service
+                .log
+                .server(format!("key {key} is new: charges the card, then drops the connection"));
             let lost = futures::stream::iter([Err::<Bytes, _>("the response is lost")]);
             Body::from_stream(lost).into_response()
         }
         Some(first) if *first == body => {
             let count = charges.len();
-            service.log.server(format!("same key, same bytes: replays its answer; charges made: {count}"));
+            service
+                .log
+                .server(format!("same key, same bytes: replays its answer; charges made: {count}"));
             let mut charge: Value = serde_json::from_slice(first).unwrap_or_default();
             charge["id"] = "ch_1".into();
             Json(charge).into_response()
