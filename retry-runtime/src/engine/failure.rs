@@ -86,7 +86,12 @@ impl Run {
         }
     }
 
-    fn decide(&self, failed: &Failed<'_>, shared: Shared<'_>, now: Instant) -> (Decision, bool) {
+    fn decide(
+        &mut self,
+        failed: &Failed<'_>,
+        shared: Shared<'_>,
+        now: Instant,
+    ) -> (Decision, bool) {
         let verdict = failed.verdict;
         let mut facts = Facts {
             has_key: self.key.is_some() && !failed.key_changed,
@@ -100,10 +105,9 @@ impl Run {
         let draw = rand::random();
         let mut decision = decide(&self.settings, self.spent, verdict, facts, draw);
         if let Some(upstream) = shared.upstream {
-            let caller = self.caller(now);
-            upstream.failed(shared.ticket, verdict, caller);
+            self.standing = upstream.failed(shared.ticket, verdict, self.caller(now));
             if matches!(decision, Decision::Retry(_)) && verdict.class() == Class::Transient {
-                decision = match upstream.permit_retry(verdict, caller) {
+                decision = match upstream.permit_retry(verdict, self.caller(now)) {
                     Permit::Refused(outcome) => Decision::Stop(outcome),
                     Permit::Paced => decision,
                     Permit::Backoff => {
@@ -149,7 +153,7 @@ impl Run {
         self.past = Some(Past::new(self.spent.attempts, verdict, self.past.take()));
         self.phase = Phase::waiting(now, wait);
         // The upstream holds a paced retry back, in its place in the queue.
-        self.wait = Wait::For(if paced { Duration::ZERO } else { wait });
+        self.wait = Wait::For(if paced { self.standing.rest } else { wait });
         if let Some(failure) = self.journal.last() {
             telemetry::retrying(&self.name, failure, wait);
         }

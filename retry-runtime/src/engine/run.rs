@@ -15,7 +15,7 @@ use crate::{
     nesting::Event,
     redact::shorten,
     scope,
-    upstream::{Caller, Ticket},
+    upstream::{Caller, Standing, Ticket},
 };
 
 /// Twice the longest key that services accept, so that a real one is never cut.
@@ -58,6 +58,7 @@ pub(crate) struct Run {
     pub(super) choice: Choice,
     pub(super) journal: Journal,
     pub(super) past: Option<Past>,
+    pub(super) standing: Standing,
     pub(super) started: Instant,
     pub(super) started_at: SystemTime,
     /// Waits that `no_wait` skipped, which still count against the time limits.
@@ -109,6 +110,7 @@ impl Run {
             choice: Choice::default(),
             journal: Journal::default(),
             past: None,
+            standing: Standing::default(),
             started: started.unwrap_or(now),
             started_at: SystemTime::now() - elapsed.unwrap_or_default(),
             skipped: Duration::ZERO,
@@ -154,7 +156,7 @@ impl Run {
                 .settings
                 .limits_total_time()
                 .then(|| self.time_left(now).unwrap_or_default()),
-            is_retry: self.spent.attempts > 0,
+            standing: self.standing,
             skip_waits: scope::skips_waits(),
         }
     }

@@ -1,7 +1,7 @@
 //! How many retries the service's recent successes have earned.
 
 /// How many successes count as recent. Healthy calls read no clock, so this is a count.
-pub(super) const MEMORY: u32 = 1000;
+const MEMORY: u32 = 1000;
 
 /// Seconds between renewals of the reserve.
 const RENEWAL: f64 = 10.0;

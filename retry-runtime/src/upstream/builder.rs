@@ -85,7 +85,12 @@ impl UpstreamBuilder {
         Upstream {
             name: Cow::Borrowed(self.name),
             health: AtomicU32::new(if self.max_rate.is_finite() { WATCHED } else { 0 }),
-            shared: Mutex::new(Shared { state, line: Line::new(), now: 0.0, last_reading: None }),
+            shared: Mutex::new(Shared {
+                state,
+                line: Line::new(),
+                elapsed: Duration::ZERO,
+                last_reading: None,
+            }),
         }
     }
 }

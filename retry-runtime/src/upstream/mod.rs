@@ -5,6 +5,7 @@ mod budget;
 mod builder;
 mod line;
 mod pace;
+mod standing;
 mod state;
 mod telemetry;
 mod turn;
@@ -16,19 +17,42 @@ use std::{
         Mutex, PoisonError,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
+    task::Waker,
     time::{Duration, Instant},
 };
 
 pub use builder::UpstreamBuilder;
 
-use crate::{Outcome, Verdict, clock::Clock};
+use crate::{Class, Outcome, Verdict, clock::Clock};
 use line::Line;
+pub(crate) use standing::Standing;
 use state::State;
 
 /// What calls to one service learn together: how fast to send, and when retries no longer help.
+///
+/// - **Pace.** Throttling lowers the send rate of all calls, and success raises it again. One
+///   caller's hint holds back all. A throttled retry waits its turn and spends no `transient` count.
+/// - **Budget.** Other retries stop once they exceed a share of recent successes, above a reserve.
+/// - **Breaker**, [on request](UpstreamBuilder::breaker). Calls fail at once while it is open.
+///
+/// While the service is healthy, a call takes no lock and reads no clock.
+///
+/// ```
+/// use retry_runtime::{Upstream, retry};
+///
+/// static OPENAI: Upstream = Upstream::new("openai");
+///
+/// #[retry(effect = "pure", upstream = OPENAI)]
+/// async fn embed(text: &str) -> std::io::Result<Vec<f32>> {
+///     # Ok(vec![text.len() as f32])
+///     # /*
+///     client.embed(text).await
+///     # */
+/// }
+/// ```
 pub struct Upstream {
     name: Cow<'static, str>,
-    /// `WATCHED`, or else the successes not yet told to the state, up to `budget::MEMORY`.
+    /// `WATCHED`, or else the successes not yet told to the state, up to `MOST_COUNTED`.
     /// Once the count is full, healthy calls only read this, so threads do not contend for it.
     health: AtomicU32,
     shared: Mutex<Shared>,
@@ -36,12 +60,14 @@ pub struct Upstream {
 
 /// Set in `health` while every attempt must go through the state.
 const WATCHED: u32 = 1 << 31;
+/// Enough to count a minute's quota at a thousand a second.
+const MOST_COUNTED: u32 = 1 << 16;
 
 struct Shared {
     state: State,
     line: Line,
-    /// The state's time, in seconds. It never runs backwards, even if callers' clocks disagree.
-    now: f64,
+    /// The state's time. It never runs backwards, even if callers' clocks disagree.
+    elapsed: Duration,
     last_reading: Option<Instant>,
 }
 
@@ -60,7 +86,7 @@ pub(crate) struct Caller {
     pub patience: Duration,
     /// Until `retry_for` or `deadline`.
     pub time_left: Option<Duration>,
-    pub is_retry: bool,
+    pub standing: Standing,
     /// Inside `testing::no_wait`.
     pub skip_waits: bool,
 }
@@ -79,7 +105,7 @@ pub(crate) enum Refusal {
 pub(crate) enum Permit {
     /// After the call's own backoff.
     Backoff,
-    /// As soon as the upstream admits it.
+    /// After the rest in its standing, as soon as the upstream admits it.
     Paced,
     Refused(Outcome),
 }
@@ -94,6 +120,12 @@ impl Upstream {
     /// Starts an upstream with a known rate, a breaker or another budget.
     pub const fn builder(name: &'static str) -> UpstreamBuilder {
         UpstreamBuilder::new(name)
+    }
+
+    /// Renames an upstream, for names that are known only at run time, such as one for each tenant.
+    #[must_use]
+    pub fn with_name(self, name: impl Into<Cow<'static, str>>) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// The name in events and metrics.
@@ -113,53 +145,65 @@ impl Upstream {
         let health = self.health.load(Relaxed);
         if health & WATCHED != 0 {
             self.succeeded_while_watched(ticket, clock);
-        } else if health < budget::MEMORY {
+        } else if health < MOST_COUNTED {
             self.health.fetch_add(1, Relaxed);
         }
     }
 
     #[cold]
     fn succeeded_while_watched(&self, ticket: Ticket, clock: Clock) {
-        self.update(clock, |shared| shared.state.succeeded(ticket, shared.now));
+        self.update(clock, |shared| shared.state.succeeded(ticket, shared.now()));
     }
 
-    /// Reports a failed attempt of any class.
-    pub(crate) fn failed(&self, ticket: Ticket, verdict: &Verdict, caller: Caller) {
+    /// Reports a failed attempt of any class, and returns the call's new standing.
+    pub(crate) fn failed(&self, ticket: Ticket, verdict: &Verdict, caller: Caller) -> Standing {
+        if verdict.class() != Class::Transient && self.try_enter().is_some() {
+            return caller.standing;
+        }
         self.update(caller.clock, |shared| {
-            shared.state.failed(ticket, verdict, caller, shared.now)
-        });
+            shared.state.failed(ticket, verdict, caller, shared.now())
+        })
     }
 
     /// Asked after `failed`, when the call's own rules allow a transient retry.
     pub(crate) fn permit_retry(&self, verdict: &Verdict, caller: Caller) -> Permit {
-        self.update(caller.clock, |shared| shared.state.permit_retry(verdict, caller, shared.now))
+        self.update(caller.clock, |shared| shared.state.permit_retry(verdict, caller, shared.now()))
     }
 
-    /// Applies `change` at the present time, then serves the line and publishes the result.
+    /// Applies `change` at the present time, then wakes whom it concerns and publishes the result.
     fn update<T>(&self, clock: Clock, change: impl FnOnce(&mut Shared) -> T) -> T {
         let mut guard = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let shared = &mut *guard;
         let reading = clock.now();
         if let Some(last) = shared.last_reading.replace(reading) {
-            shared.now += reading.saturating_duration_since(last).as_secs_f64();
+            shared.elapsed = shared.elapsed.saturating_add(reading.saturating_duration_since(last));
         }
         let before = telemetry::Snapshot::of(shared);
         shared.state.credit(self.health.fetch_and(WATCHED, Relaxed) & !WATCHED);
 
         let result = change(shared);
 
-        let wakers = shared.line.serve(&mut shared.state, shared.now);
+        let wakers = shared.line.take_wakers(&shared.state, shared.now());
         if shared.state.is_healthy() && shared.line.is_empty() {
             self.health.fetch_and(!WATCHED, Relaxed);
         } else {
             self.health.fetch_or(WATCHED, Relaxed);
         }
         let after = telemetry::Snapshot::of(shared);
-        // Wakers and subscribers are other people's code, which may call back in.
+        // Under the lock, or an older value could be the one that stays.
+        #[cfg(feature = "metrics")]
+        after.set_gauges(&before, &self.name);
+        // Wakers and subscribers may call back in.
         drop(guard);
-        wakers.into_iter().for_each(std::task::Waker::wake);
-        after.report(&before, &self.name);
+        wakers.into_iter().for_each(Waker::wake);
+        after.log_changes(&before, &self.name);
         result
+    }
+}
+
+impl Shared {
+    fn now(&self) -> f64 {
+        self.elapsed.as_secs_f64()
     }
 }
 

@@ -2,7 +2,11 @@
 
 use super::Shared;
 
+const TARGET: &str = "retry::upstream";
+
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Snapshot {
+    /// Infinite while there is no pace.
     rate: f64,
     waiting: usize,
     retries_left: f64,
@@ -19,16 +23,38 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn report(&self, before: &Self, upstream: &str) {
-        let Self { rate, waiting, retries_left, is_open } = *self;
-        if rate < before.rate {
-            tracing::debug!(target: "retry::upstream", upstream, rate, waiting, "pace lowered");
+    pub(super) fn log_changes(self, before: &Self, upstream: &str) {
+        let Self { rate, waiting, retries_left, is_open } = self;
+        if rate.is_finite() && before.rate.is_infinite() {
+            tracing::info!(target: TARGET, upstream, rate, "throttled; pacing calls");
+        } else if rate.is_infinite() && before.rate.is_finite() {
+            tracing::info!(target: TARGET, upstream, "no longer pacing calls");
+        } else if rate < before.rate {
+            tracing::debug!(target: TARGET, upstream, rate, waiting, "pace lowered");
         }
         if retries_left == 0.0 && before.retries_left > 0.0 {
-            tracing::warn!(target: "retry::upstream", upstream, "retry budget spent");
+            tracing::warn!(target: TARGET, upstream, "retry budget spent");
         }
-        if is_open && !before.is_open {
-            tracing::warn!(target: "retry::upstream", upstream, "breaker opened");
+        match (before.is_open, is_open) {
+            (false, true) => tracing::warn!(target: TARGET, upstream, "breaker opened"),
+            (true, false) => tracing::info!(target: TARGET, upstream, "breaker closed"),
+            _ => {}
+        }
+    }
+
+    #[cfg(feature = "metrics")]
+    pub(super) fn set_gauges(self, before: &Self, upstream: &str) {
+        if self == *before {
+            return;
+        }
+        let labels = [metrics::Label::new("upstream", std::sync::Arc::<str>::from(upstream))];
+        for (name, value) in [
+            ("retry_upstream_rate", if self.rate.is_finite() { self.rate } else { 0.0 }),
+            ("retry_upstream_waiting", self.waiting as f64),
+            ("retry_upstream_budget", self.retries_left),
+            ("retry_upstream_breaker_open", f64::from(self.is_open)),
+        ] {
+            metrics::gauge!(name, labels.iter()).set(value);
         }
     }
 }

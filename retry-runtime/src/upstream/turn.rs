@@ -1,69 +1,79 @@
 //! Waiting for a turn: the only part of an upstream that sleeps.
 
-use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    task::{Poll, Waker},
+    time::Duration,
+};
 
-use super::{Caller, Refusal, Shared, Upstream, line::Answer};
+use super::{
+    Caller, Refusal, Shared, Ticket, Upstream,
+    line::{Place, Reply},
+};
 use crate::clock::{Clock, FOREVER};
 
-/// A place in line, given up when dropped.
-struct Place<'a> {
+/// Gives up its place in line when dropped.
+struct Waiting<'a> {
     upstream: &'a Upstream,
     clock: Clock,
-    number: u64,
+    place: Option<Place>,
 }
 
-impl Drop for Place<'_> {
+impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.upstream.update(self.clock, |shared| shared.line.leave(self.number));
+        if let Some(place) = &self.place {
+            self.upstream.update(self.clock, |shared| shared.line.leave(place));
+        }
     }
 }
 
 impl Upstream {
     /// Waits until an attempt may start.
-    pub(crate) async fn enter(&self, caller: Caller) -> Answer {
-        let number = match self.update(caller.clock, |shared| shared.arrive(caller)) {
-            Ok(answer) => return answer,
-            Err(number) => number,
-        };
-        let place = Place { upstream: self, clock: caller.clock, number };
+    pub(crate) async fn enter(&self, caller: Caller) -> Result<Ticket, Refusal> {
+        let mut waiting = Waiting { upstream: self, clock: caller.clock, place: None };
         let mut timer = pin!(None);
-        let answer = poll_fn(|cx| {
-            let asked = self.update(caller.clock, |Shared { line, state, now, .. }| {
-                line.ask(number, cx.waker(), state, *now).map_err(|alarm| alarm - *now)
+        poll_fn(|cx| {
+            let (reply, now) = self.update(caller.clock, |shared| {
+                (shared.ask(caller, &mut waiting.place, cx.waker()), shared.now())
             });
-            let wait = match asked {
-                Ok(answer) => return Poll::Ready(answer),
-                Err(seconds) => Duration::try_from_secs_f64(seconds).unwrap_or(FOREVER),
+            let wait = match reply {
+                Reply::Done(answer) => {
+                    waiting.place = None;
+                    return Poll::Ready(answer);
+                }
+                Reply::AskAgainAt(alarm) => duration(alarm - now),
             };
-            timer.set(Some(caller.clock.sleep(wait.max(Duration::from_micros(1)))));
+            timer.set(Some(caller.clock.sleep(wait)));
             if timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()) {
                 cx.waker().wake_by_ref();
             }
             Poll::Pending
         })
-        .await;
-        // The answer took it out of the line, so there is nothing to give up.
-        std::mem::forget(place);
-        answer
+        .await
     }
 }
 
 impl Shared {
-    /// An answer at once, or else a place in line.
-    fn arrive(&mut self, caller: Caller) -> Result<Answer, u64> {
-        self.line.advance(&mut self.state, self.now);
-        let wait = self.state.next_turn() - self.now;
-        if let Some(refusal) = self.state.refusal(caller.patience.as_secs_f64(), self.now) {
-            Ok(Err(refusal))
-        } else if wait <= 0.0 {
-            Ok(Ok(self.state.admit(false, self.now)))
-        } else if caller.time_left.is_some_and(|left| wait > left.as_secs_f64()) {
-            Ok(Err(Refusal::OutOfTime))
-        } else if caller.skip_waits {
-            self.now = self.state.next_turn();
-            Ok(Ok(self.state.admit(true, self.now)))
-        } else {
-            Err(self.line.join(caller.patience))
+    fn ask(&mut self, caller: Caller, place: &mut Option<Place>, waker: &Waker) -> Reply {
+        let now = self.now();
+        if place.is_none() {
+            let wait = duration(self.state.next_turn() - now);
+            if let Some(refusal) = self.state.refusal(caller.patience.as_secs_f64(), now) {
+                return Reply::Done(Err(refusal));
+            } else if caller.time_left.is_some_and(|left| wait > left) {
+                return Reply::Done(Err(Refusal::OutOfTime));
+            } else if caller.skip_waits {
+                // Time moves on as if it had waited, so that its patience still runs out.
+                self.elapsed = self.elapsed.saturating_add(wait);
+                return Reply::Done(Ok(self.state.admit(!wait.is_zero(), self.now())));
+            }
         }
+        let place = place.get_or_insert_with(|| self.line.take_place(caller.patience, now));
+        self.line.ask(place, waker, &mut self.state, now)
     }
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(FOREVER)
 }
