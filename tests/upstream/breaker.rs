@@ -1,0 +1,76 @@
+use futures::future::join_all;
+use retry_runtime::{Interrupted, Outcome, Upstream, Verdict};
+use tokio::time::{sleep, timeout};
+
+use crate::support::*;
+
+const fn guarded() -> Upstream {
+    Upstream::builder("api").breaker(3, secs(30)).build()
+}
+
+async fn open(upstream: &Upstream) {
+    let down = Script::always(Verdict::transient());
+    assert_eq!(outcome(call(upstream, &down)).await, Outcome::CircuitOpen);
+    assert_eq!(down.count(), 3);
+}
+
+/// Of five calls at once.
+async fn admitted(upstream: &Upstream, script: Script) -> usize {
+    let script = script.taking(secs(1));
+    join_all((0..5).map(|_| call_once(upstream, &script))).await;
+    script.count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_fails_calls_at_once_until_one_probe_succeeds() {
+    let upstream = guarded();
+    open(&upstream).await;
+    sleep(secs(29)).await;
+    assert_eq!(interruption(call(&upstream, &Script::ok()).await), Some(Interrupted::CircuitOpen));
+    sleep(secs(1)).await;
+    assert_eq!(admitted(&upstream, Script::always(Verdict::transient())).await, 1);
+    sleep(secs(29)).await;
+    assert_eq!(admitted(&upstream, Script::ok()).await, 0);
+    sleep(secs(1)).await;
+    assert_eq!(admitted(&upstream, Script::ok()).await, 1);
+    assert_eq!(admitted(&upstream, Script::ok()).await, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn there_is_none_by_default() {
+    let upstream = Upstream::new("api");
+    calls(&upstream, &Script::always(Verdict::transient()), 1000).await;
+    assert_eq!(admitted(&upstream, Script::ok()).await, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_transient_failures_in_a_row_open_it() {
+    let upstream = guarded();
+    for _ in 0..5 {
+        assert!(call(&upstream, &Script::failing(vec![Verdict::transient(); 2])).await.is_ok());
+    }
+    calls(&upstream, &Script::always(Verdict::deterministic()), 10).await;
+    calls(&upstream, &Script::always(Verdict::repairable("too long")), 10).await;
+    assert!(call(&upstream, &Script::failing(vec![Verdict::throttled(); 10])).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_shows_nothing_is_replaced() {
+    let upstream = guarded();
+    open(&upstream).await;
+    sleep(secs(30)).await;
+    assert_eq!(admitted(&upstream, Script::always(Verdict::deterministic())).await, 1);
+
+    let hanging = Script::ok().taking(secs(3600));
+    assert!(timeout(secs(1), call(&upstream, &hanging)).await.is_err());
+    sleep(secs(30)).await;
+    assert_eq!(admitted(&upstream, Script::ok()).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_straggler_does_not_close_it() {
+    let (upstream, slow) = (guarded(), Script::ok().taking(secs(10)));
+    let (straggler, ()) = tokio::join!(biased; call(&upstream, &slow), open(&upstream));
+    assert!(straggler.is_ok());
+    assert_eq!(admitted(&upstream, Script::ok()).await, 0);
+}
