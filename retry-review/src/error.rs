@@ -46,6 +46,8 @@ pub(crate) enum Cause {
         "its schema version {0} is newer than version {VERSION}, so it was left untouched; upgrade retry-review"
     )]
     Newer(i32),
+    #[error("it cannot be opened; check that this user may read it")]
+    Unreadable,
     #[error("it is read-only")]
     ReadOnly,
     #[error("it was moved or deleted while in use")]

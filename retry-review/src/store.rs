@@ -66,8 +66,7 @@ impl Store {
             return Err(Cause::NotAFile);
         }
         if metadata.len() > 0 {
-            let snapshot = open_as_it_lies(&location.path)?;
-            check_header(&snapshot)?;
+            check_header(&open_as_it_lies(&location.path)?)?;
         } else if access != Access::Create {
             return Err(Cause::Empty);
         }
@@ -134,7 +133,8 @@ fn create_private(path: &Path) -> Result<(), Cause> {
 fn open_as_it_lies(path: &Path) -> Result<Connection, Cause> {
     let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let db = Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)?;
+    let db = Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)
+        .map_err(|_| Cause::Unreadable)?;
     // During a checkpoint the header counts pages that are not there yet; this tolerates that.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
     Ok(db)

@@ -95,7 +95,8 @@ fn stored_names(store: &Store, column: &str, typed: &str) -> Result<Vec<String>>
         if name == typed {
             return Ok(vec![name]);
         }
-        if if name.is_empty() { typed == "-" } else { segments(&name).contains(&wanted) } {
+        let fits = if name.is_empty() { typed == "-" } else { segments(&name).contains(&wanted) };
+        if fits {
             found.push(name);
         }
     }
