@@ -15,3 +15,7 @@ mod llm_repair {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/verdicts.md")]
 mod verdicts {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/review.md")]
+mod review {}

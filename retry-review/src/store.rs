@@ -19,7 +19,7 @@ use crate::error::Cause;
 pub(crate) const VERSION: i32 = 1;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RTRY");
 /// How long opening a store, or a command of the tool, waits for a lock.
-const LOCK_WAIT: Duration = Duration::from_secs(5);
+const LOCK_WAIT_MS: u64 = 5000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -84,7 +84,7 @@ impl Store {
                 db = open_as_it_lies(&location.path)?;
             }
         }
-        db.busy_timeout(LOCK_WAIT)?;
+        db.busy_handler(Some(poll_lock::<LOCK_WAIT_MS>))?;
         // A newer version may still be in the write-ahead log, which closing would merge.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         if access == Access::Create {
@@ -171,12 +171,18 @@ fn initialise(db: &mut Connection) -> Result<(), Cause> {
     Ok(db.pragma_update(None, "journal_mode", "WAL")?)
 }
 
-/// SQLite's own wait does not cover a change of journal mode.
+/// Tries again each millisecond. SQLite's own wait backs off, so a busy process can starve another.
+pub(crate) fn poll_lock<const MILLIS: u64>(tries: i32) -> bool {
+    thread::sleep(Duration::from_millis(1));
+    u64::from(tries.unsigned_abs()) < MILLIS
+}
+
+/// SQLite does not wait for a lock when it changes the journal mode.
 fn despite_locks(mut step: impl FnMut() -> Result<(), Cause>) -> Result<(), Cause> {
-    let started = Instant::now();
+    let deadline = Instant::now() + Duration::from_millis(LOCK_WAIT_MS);
     loop {
         match step() {
-            Err(cause) if cause.is_locked() && started.elapsed() < LOCK_WAIT => {
+            Err(cause) if cause.is_locked() && Instant::now() < deadline => {
                 thread::sleep(Duration::from_millis(2));
             }
             done => return done,

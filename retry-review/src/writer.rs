@@ -22,7 +22,7 @@ use crate::{
     error::Cause,
     log,
     queue::{Lane, Pending},
-    store::{Access, Store},
+    store::{Access, Store, poll_lock},
 };
 
 /// How long a record waits for the store before it goes to the log.
@@ -160,7 +160,7 @@ impl Worker {
             Some(store) => store,
             None => self.store.insert(Store::open(&self.writer.0.path, Access::Write)?),
         };
-        store.db.busy_handler(Some(poll_lock))?;
+        store.db.busy_handler(Some(poll_lock::<50>))?;
         let unstored = self.writer.unstored();
         Batch::of(batch.map(|pending| &pending.record))?.commit(store, unstored - self.reported)?;
         self.reported = unstored;
@@ -179,10 +179,4 @@ impl Worker {
             }
         }
     }
-}
-
-/// SQLite's own wait backs off, which lets a busy process starve a quiet one.
-fn poll_lock(tries: i32) -> bool {
-    thread::sleep(Duration::from_millis(1));
-    tries < 50
 }

@@ -101,7 +101,10 @@ async fn writers_killed_in_mid_run_lose_no_call_that_returned() {
     assert_eq!(distinct.len(), stored.len());
     assert_eq!(promised.iter().find(|key| !distinct.contains(key)), None);
     assert_eq!(db.json(&["tally"])["spend"][0]["extra_attempts"], stored.len());
-    assert_eq!(db.sql().query_one("PRAGMA integrity_check", [], |row| row.get(0)), Ok("ok".to_owned()));
+    assert_eq!(
+        db.sql().query_one("PRAGMA integrity_check", [], |row| row.get(0)),
+        Ok("ok".to_owned())
+    );
 }
 
 #[tokio::test(start_paused = true)]

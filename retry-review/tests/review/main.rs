@@ -2,8 +2,8 @@
 
 #![cfg(feature = "cli")]
 
-// #[cfg(unix)]
-// mod calls;
+#[cfg(unix)]
+mod calls;
 mod files;
 mod queue;
 mod support;

@@ -55,6 +55,26 @@ fn a_long_lock_sends_records_to_the_log_and_the_store_then_recovers() {
 }
 
 #[test]
+fn a_store_that_is_only_behind_logs_late_records_and_still_takes_them() {
+    let (log, _capturing) = Log::capture();
+    let db = Db::absent();
+    let guard = retry_review::install(&db.path).unwrap();
+    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON records WHEN new.idempotency_key = 'bad'
+                  BEGIN SELECT raise(ABORT, 'refused'); END";
+    db.sql().execute_batch(refuse).unwrap();
+    let stalled = log.stall();
+    send(&guard, open("bad"));
+    wait_for_unstored(&guard, 1);
+    (0..600).for_each(|n| send(&guard, open(&format!("key-{n}"))));
+    thread::sleep(Duration::from_millis(2100));
+    drop((stalled, guard));
+    assert_eq!(db.keys(&[]).len(), 600);
+    assert!(
+        log.text().lines().any(|line| line.contains("not stored yet") && line.contains("key-599"))
+    );
+}
+
+#[test]
 fn the_queue_is_bounded() {
     let (log, _capturing) = Log::capture();
     let db = Db::absent();
