@@ -45,15 +45,26 @@ expect() {
   grep -Eq "$2" <<<"$3" || fail "$1: expected a line that matches: $2"
 }
 
+# Succeeds if the port answers at all; with -f, only once the model is loaded.
+health() {
+  curl -s -m 5 -o /dev/null "$@" "http://127.0.0.1:$port/health"
+}
+
+await_health() {
+  until health "$@"; do
+    kill -0 "$server" 2>/dev/null || fail "llama-server stopped: $(tail -n 5 server.log)"
+    sleep 0.01
+  done
+}
+
+if health; then fail "port $port is in use; set LLAMA_PORT"; fi
 llama-server -m "$model" --host 127.0.0.1 --port "$port" --offline --no-ui --api-key right-key \
   -c 1024 -n 200 -np 1 -t "${LLAMA_THREADS:-1}" >server.log 2>&1 &
 server=$!
-until curl -s -m 5 -o /dev/null "http://127.0.0.1:$port/health"; do
-  kill -0 "$server" 2>/dev/null || fail "llama-server stopped: $(tail -n 5 server.log)"
-  sleep 0.01
-done
+await_health
 expect "The server is still loading" 'retry +transient \(http_503\)' "$(summarize)"
 
+await_health -f
 expect "A wrong key" 'stop +deterministic \(http_401\): ends at attempt 1,' \
   "$(OPENAI_API_KEY=wrong-key summarize)"
 
