@@ -19,3 +19,7 @@ mod verdicts {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/review.md")]
 mod review {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/migrating.md")]
+mod migrating {}
