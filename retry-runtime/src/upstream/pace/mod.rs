@@ -15,8 +15,10 @@ use window::{CLOSURE, Window};
 
 /// Timers fire late. A turn taken within this time of its due does not delay the next one.
 const CATCH_UP: f64 = 0.004;
-/// Wider gaps lose little to a late timer, so they are never shortened.
+/// Wider gaps are never shortened, since a strict service refuses the short one. A known rate
+/// loses a little by that. A learned one grows to make up for it, so it can start sooner.
 const WIDE_GAP: f64 = 0.1;
+const WIDE_LEARNED_GAP: f64 = 0.012;
 /// A pace that holds no one back is dropped this long after the last refusal.
 const CALM: f64 = 60.0;
 /// So many refusals in a row mean that the service is closed, rather than a little slower.
@@ -108,7 +110,8 @@ impl Pace {
         let gap = self.rate().recip();
         let due = self.last_turn + gap;
         let on_time = now - due <= CATCH_UP;
-        self.last_turn = if on_time && gap < WIDE_GAP { due } else { now };
+        let wide = if self.rate() < self.max_rate { WIDE_LEARNED_GAP } else { WIDE_GAP };
+        self.last_turn = if on_time && gap < wide { due } else { now };
         self.serial += 1;
         self.noise.sent();
 

@@ -9,9 +9,9 @@ use super::Sent;
 /// The refusals in a sample, and the most that may be overlooked in a row.
 const SAMPLE: u32 = 8;
 /// A trial starts when the accepted rate falls to this share of its best.
-const COLLAPSE: f64 = 0.45;
+const COLLAPSE: f64 = 0.4;
 /// A trial goes on while the accepted rate is this many times what it was.
-const GAIN: f64 = 1.6;
+const GAIN: f64 = 2.2;
 /// Noise ends too, and a real limit should not be pressed on for ever.
 const LONGEST_TRIAL: f64 = 60.0;
 /// A larger share of refusals is never taken for noise.
