@@ -69,8 +69,13 @@ async fn a_probe_that_shows_nothing_is_replaced() {
 
 #[tokio::test(start_paused = true)]
 async fn a_straggler_does_not_close_it() {
-    let (upstream, slow) = (guarded(), Script::ok().taking(secs(10)));
-    let (straggler, ()) = tokio::join!(biased; call(&upstream, &slow), open(&upstream));
-    assert!(straggler.is_ok());
+    let (upstream, slow) = (guarded(), Script::ok().taking(secs(35)));
+    let failing_probe = async {
+        open(&upstream).await;
+        sleep(secs(30)).await;
+        call_once(&upstream, &Script::always(Verdict::transient()).taking(secs(10))).await
+    };
+    let (straggler, probe) = tokio::join!(biased; call(&upstream, &slow), failing_probe);
+    assert!(straggler.is_ok() && probe.is_err());
     assert_eq!(admitted(&upstream, Script::ok()).await, 0);
 }
