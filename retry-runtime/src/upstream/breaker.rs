@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::state::ROUNDING;
+
 pub(super) struct Breaker {
     /// The failures in a row that open it, and the cool-down. `None` never opens.
     settings: Option<(u32, Duration)>,
@@ -26,7 +28,7 @@ impl Breaker {
     }
 
     pub(super) fn refuses(&self, now: f64) -> bool {
-        self.open.as_ref().is_some_and(|open| now < open.next_probe)
+        self.open.as_ref().is_some_and(|open| now + ROUNDING < open.next_probe)
     }
 
     pub(super) fn sent(&mut self, serial: u64, now: f64) {

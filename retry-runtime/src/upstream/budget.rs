@@ -1,5 +1,7 @@
 //! How many retries the service's recent successes have earned.
 
+use super::state::ROUNDING;
+
 /// How many successes count as recent. Healthy calls read no clock, so this is a count.
 const MEMORY: u32 = 1000;
 
@@ -60,10 +62,10 @@ impl Budget {
 
     fn renew(&mut self, now: f64) {
         if self.succeeded_since_renewal {
-            if now - self.renewed_at < RENEWAL {
+            if now + ROUNDING - self.renewed_at < RENEWAL {
                 return;
             }
-        } else if now - self.asked_at >= self.lull {
+        } else if now + ROUNDING - self.asked_at >= self.lull {
             self.lull = (self.lull * 2.0).min(LONGEST_RENEWAL);
         } else {
             return;

@@ -13,7 +13,7 @@ use crate::{Class, Outcome, Verdict};
 /// The longest that one caller's hint holds back the others.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 /// More than the rounding of a time, and less than any clock can tell.
-const ROUNDING: f64 = 1e-8;
+pub(super) const ROUNDING: f64 = 1e-8;
 
 pub(super) struct State {
     pub(super) pace: Pace,
