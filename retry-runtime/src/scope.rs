@@ -8,7 +8,7 @@ use std::{
     thread::LocalKey,
 };
 
-use crate::Record;
+use crate::{Record, engine::Stamp};
 
 thread_local! {
     static OBSERVED: Cell<bool> = const { Cell::new(false) };
@@ -33,6 +33,7 @@ pub(crate) fn collect(record: Record) {
 
 /// Runs `work`, and gives `keep` the records of the calls that end inside it.
 pub(crate) fn observing<T>(work: impl FnOnce() -> T, keep: impl FnOnce(Vec<Record>)) -> T {
+    Stamp::expect_readers();
     let outer_count = RECORDS.with_borrow(Vec::len);
     let _flag = Raised::new(&OBSERVED, || RECORDS.with_borrow_mut(Vec::clear));
     let output = work();

@@ -173,11 +173,7 @@ impl Expansion<'_> {
             // The copies shadow the caller's values only here, since the options below use those.
             run = code!({ #before_attempt let result = #run; #after_attempt result });
         }
-        let flatten = self.is_limited().then(|| {
-            let interrupt = self.interrupt();
-            code!(let (result, interrupted) = #runtime::flatten(result, #interrupt);)
-        });
-        code!({ #macros let result = #run; #flatten if let #runtime::Some(result) = #settle { return result; } })
+        code!({ #macros let result = #run; if let #runtime::Some(result) = #settle { return result; } })
     }
 
     fn run(&self) -> TokenStream {
@@ -197,7 +193,8 @@ impl Expansion<'_> {
             } else {
                 quote!(#runtime::None)
             };
-            code!(call.watch_limited(#settings, #cancel, async #capture #block).await)
+            let interrupt = self.interrupt();
+            code!(call.watch_limited(#settings, #cancel, #interrupt, async #capture #block).await)
         } else {
             code!(call.watch(async #capture #block).await)
         }
@@ -219,7 +216,6 @@ impl Expansion<'_> {
         }
         let scene = self.scene();
         let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
-        let interrupted = self.is_limited().then(|| code!(.interrupted(interrupted)));
         let commit = commits.then(|| code!(.commit(commit)));
         let key_now = self
             .key
@@ -232,7 +228,7 @@ impl Expansion<'_> {
             || quote!(|_, _| {}),
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
-        code!(call.settle_in(result, #scene #admitted #interrupted #commit #key_now, #on_retry))
+        code!(call.settle_in(result, #scene #admitted #commit #key_now, #on_retry))
     }
 
     fn scene(&self) -> TokenStream {

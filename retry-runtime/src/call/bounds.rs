@@ -74,15 +74,3 @@ pub fn interrupt<E: Interruptible>(interrupted: Interrupted) -> E {
 pub fn never<R>() -> R {
     unreachable!()
 }
-
-/// Turns an interruption into the function's own error, and says that it was one.
-#[inline(always)]
-pub fn flatten<T, E>(
-    result: Result<Result<T, E>, Interrupted>,
-    interrupt: fn(Interrupted) -> E,
-) -> (Result<T, E>, Option<Interrupted>) {
-    match result {
-        Ok(result) => (result, None),
-        Err(interrupted) => (Err(interrupt(interrupted)), Some(interrupted)),
-    }
-}

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    mem,
+    mem::{self, ManuallyDrop},
     pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
@@ -16,9 +16,12 @@ use crate::{
 };
 
 pub struct Frame<S: Store> {
-    trouble: Option<Box<Trouble<S>>>,
+    /// Dropped by hand, so that only the check for `None` is inlined into the user's function.
+    trouble: ManuallyDrop<Option<Box<Trouble<S>>>>,
     started: Stamp,
     inside: Inside,
+    /// Set if the library ended the latest attempt.
+    pub(super) interrupted: Option<Interrupted>,
 }
 
 /// Made at the first failure, inner give-up or wait for an upstream.
@@ -32,7 +35,7 @@ struct Trouble<S: Store> {
 impl<S: Store> Frame<S> {
     #[inline(always)]
     pub(super) fn new(settings: &Settings) -> Self {
-        Self { trouble: None, started: Stamp::if_needed(settings), inside: Inside::default() }
+        Self { trouble: ManuallyDrop::new(None), started: Stamp::if_needed(settings), inside: Inside::default(), interrupted: None }
     }
 
     #[inline(always)]
@@ -46,15 +49,12 @@ impl<S: Store> Frame<S> {
             .map_or_else(|| self.started.until(now).unwrap_or_default(), |run| run.elapsed(now))
     }
 
-    /// Runs part of an attempt, and takes note of what the calls inside it did.
+    /// Takes note of what the calls inside an attempt did since `mark`. A success need not.
     #[inline(always)]
-    pub(super) fn watching<R>(&mut self, part: impl FnOnce() -> R) -> R {
-        let mark = Mark::now();
-        let output = part();
+    pub(super) fn look_inside(&mut self, mark: Mark) {
         if mark.has_notes() {
             self.read_notes(mark);
         }
-        output
     }
 
     #[cold]
@@ -68,8 +68,16 @@ impl<S: Store> Frame<S> {
 
     #[inline(always)]
     pub(super) fn succeeded(&mut self) {
-        if let Some(trouble) = self.trouble.take() {
-            trouble.succeeded();
+        if self.trouble.is_some() {
+            self.recovered();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn recovered(&mut self) {
+        if let Some(run) = &mut self.trouble().run {
+            run.succeeded();
         }
     }
 
@@ -100,8 +108,8 @@ impl<S: Store> Frame<S> {
     where
         S::Error: Display,
     {
-        let verdict = scene
-            .interrupted
+        let interrupted = self.interrupted.take();
+        let verdict = interrupted
             .map_or_else(|| (scene.classify)(&error), |interrupted| interrupted.classify());
         let mut inside = mem::take(&mut self.inside);
         if scene.committed {
@@ -116,7 +124,7 @@ impl<S: Store> Frame<S> {
         let failed = Failed {
             error: &error,
             verdict: &verdict,
-            interrupted: scene.interrupted,
+            interrupted,
             inside,
             inner_give_ups: &mem::take(&mut trouble.inner_give_ups),
             key_changed: scene.key_changed,
@@ -173,15 +181,21 @@ impl<S: Store> Frame<S> {
     }
 }
 
-impl<S: Store> Trouble<S> {
-    #[cold]
-    #[inline(never)]
-    fn succeeded(mut self: Box<Self>) {
-        if let Some(run) = &mut self.run {
-            run.succeeded();
+impl<S: Store> Drop for Frame<S> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn release<S: Store>(frame: &mut Frame<S>) {
+            *frame.trouble = None;
+        }
+        if self.trouble.is_some() {
+            release(self);
         }
     }
+}
 
+impl<S: Store> Trouble<S> {
     /// The error for the caller, if the run has stopped. `unkept` is one that the store could not hold.
     fn reported(&mut self, unkept: Option<S::Error>) -> Option<S::Error> {
         let error = match self.run.as_ref()?.reported()? {

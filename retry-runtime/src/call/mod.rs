@@ -23,7 +23,7 @@ mod watch;
 
 use std::{fmt::Display, pin::Pin};
 
-pub use bounds::{classify, flatten, fresh, interrupt, key, never};
+pub use bounds::{classify, fresh, interrupt, key, never};
 use frame::Frame;
 pub use frame::Pause;
 use guard::Guard;
@@ -31,7 +31,7 @@ pub use guard::{Commit, EffectGuard};
 pub use scene::{Admitted, Scene};
 use store::Store;
 pub use store::probe;
-use watch::Watch;
+use watch::{Watch, WatchLimited};
 
 use crate::{
     Interrupted, Retrying, Verdict,
@@ -39,6 +39,7 @@ use crate::{
     cancel::{Cancel, CancellationToken},
     engine::Settings,
     limit::Limit,
+    nesting::Mark,
     upstream::Ticket,
 };
 
@@ -63,13 +64,16 @@ impl<S: Store, G: Guard> Call<S, G> {
     #[inline(always)]
     pub fn watch<F>(&mut self, attempt: F) -> Watch<'_, S, F> {
         self.guard.arm();
-        Watch::new(&mut self.frame, attempt)
+        Watch { frame: &mut self.frame, attempt }
     }
 
     #[inline(always)]
     pub fn watch_blocking<R>(&mut self, attempt: impl FnOnce() -> R) -> R {
         self.guard.arm();
-        self.frame.watching(attempt)
+        let mark = Mark::now();
+ let result = attempt();
+ self.frame.look_inside(mark);
+ result
     }
 
     /// Watches an attempt under `timeout`, `deadline` and `cancel`.
@@ -78,8 +82,9 @@ impl<S: Store, G: Guard> Call<S, G> {
         &mut self,
         settings: &Settings,
         cancel: Option<&'a CancellationToken>,
+        interrupt: fn(Interrupted) -> S::Error,
         attempt: F,
-    ) -> Watch<'_, S, Limit<'a, F>> {
+    ) -> WatchLimited<'_, 'a, S, F> {
         let deadline = settings.deadline.map(|deadline| {
             (deadline.saturating_sub(self.frame.elapsed(settings)), Interrupted::Deadline)
         });
@@ -87,7 +92,7 @@ impl<S: Store, G: Guard> Call<S, G> {
         let time = deadline.into_iter().chain(timeout).min_by_key(|(allowed, _)| *allowed);
         // Cancellation lets an effect finish.
         let cancel = Cancel(cancel.filter(|_| !settings.effect.is_unrepeatable()));
-        self.watch(Limit::new(attempt, settings.clock, time, cancel))
+        WatchLimited { watch: self.watch(Limit::new(attempt, settings.clock, time, cancel)), interrupt }
     }
 
     /// Takes an attempt's result, and gives back the call's if it is over.

@@ -20,7 +20,6 @@ pub struct Scene<'a, E> {
     pub(super) key: &'a KeyRef<'a>,
     pub(super) shared: Shared<'a>,
     pub(super) interrupt: Option<fn(Interrupted) -> E>,
-    pub(super) interrupted: Option<Interrupted>,
     pub(super) committed: bool,
     pub(super) key_changed: bool,
 }
@@ -35,7 +34,6 @@ impl<'a, E> Scene<'a, E> {
             key: &KeyRef::NONE,
             shared,
             interrupt: None,
-            interrupted: None,
             committed: false,
             key_changed: false,
         }
@@ -75,12 +73,6 @@ impl<'a, E> Scene<'a, E> {
     #[inline(always)]
     pub const fn interrupt(mut self, interrupt: fn(Interrupted) -> E) -> Self {
         self.interrupt = Some(interrupt);
-        self
-    }
-
-    #[inline(always)]
-    pub const fn interrupted(mut self, interrupted: Option<Interrupted>) -> Self {
-        self.interrupted = interrupted;
         self
     }
 

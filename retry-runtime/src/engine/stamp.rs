@@ -1,35 +1,57 @@
-//! When a call began, in a few bytes and only if someone needs to know.
+//! When a call began, in four bytes and only if someone needs to know.
 
 use std::{
-    sync::OnceLock,
+    num::NonZero,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use super::Settings;
 use crate::{clock::Clock, review, scope};
 
+/// Whether this process has ever had a sink or an observer. Until then, one load rules both out.
+static RECORDS_WANTED: AtomicBool = AtomicBool::new(false);
+
 /// Milliseconds from an arbitrary origin, wrapping after 49 days. It sits in every call's future,
-/// where an `Instant` would take twice the room.
+/// where an `Instant` would take four times the room.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stamp(Option<[u8; 4]>);
+pub(crate) struct Stamp(Option<NonZero<u32>>);
 
 impl Stamp {
-    #[inline]
+    /// Called before a sink or an observer begins to take records.
+    pub fn expect_readers() {
+        // Reading first keeps the threads of a busy process from writing to one cache line.
+        if !RECORDS_WANTED.load(Relaxed) {
+            RECORDS_WANTED.store(true, Relaxed);
+        }
+    }
+
+    #[inline(always)]
     pub fn if_needed(settings: &Settings) -> Self {
-        if settings.limits_total_time() || review::has_sink() || scope::is_observed() {
+        if settings.limits_total_time() {
             Self::now(settings.clock)
+        } else if RECORDS_WANTED.load(Relaxed) {
+            Self::if_read(settings.clock)
         } else {
             Self(None)
         }
     }
 
     #[cold]
+    fn if_read(clock: Clock) -> Self {
+        if review::has_sink() || scope::is_observed() { Self::now(clock) } else { Self(None) }
+    }
+
     fn now(clock: Clock) -> Self {
-        Self(Some(ticks(clock.now()).to_ne_bytes()))
+        // Zero means no stamp, so once in 49 days a stamp is a millisecond early.
+        Self(NonZero::new(ticks(clock.now())).or(Some(NonZero::<u32>::MAX)))
     }
 
     pub fn until(self, now: Instant) -> Option<Duration> {
-        let millis = ticks(now).wrapping_sub(u32::from_ne_bytes(self.0?));
+        let millis = ticks(now).wrapping_sub(self.0?.get());
         // A future that moved between runtimes can see time step back.
         Some(Duration::from_millis(millis.cast_signed().try_into().unwrap_or(0)))
     }
@@ -39,8 +61,10 @@ fn ticks(now: Instant) -> u32 {
     static ORIGIN: OnceLock<Instant> = OnceLock::new();
     let origin = *ORIGIN.get_or_init(|| now);
     // A paused clock can be on either side of the origin.
-    match now.checked_duration_since(origin) {
+    let millis = match now.checked_duration_since(origin) {
         Some(after) => after.as_millis() as u32,
         None => ((origin - now).as_nanos().div_ceil(1_000_000) as u32).wrapping_neg(),
-    }
+    };
+    // Keeps zero far from the origin, which paused clocks stay close to.
+    millis.wrapping_add(1 << 31)
 }

@@ -15,7 +15,7 @@ use std::{
 
 use tokio::sync::mpsc;
 
-use crate::Record;
+use crate::{Record, engine::Stamp};
 pub(crate) use stored::Stored;
 
 static SINKS: RwLock<Vec<Arc<dyn Sink>>> = RwLock::new(Vec::new());
@@ -73,6 +73,7 @@ impl std::fmt::Debug for SinkHandle {
 /// });
 /// ```
 pub fn set_sink(sink: impl Sink) -> SinkHandle {
+    Stamp::expect_readers();
     let sink: Arc<dyn Sink> = Arc::new(sink);
     edit_sinks(|sinks| sinks.push(Arc::clone(&sink)));
     SinkHandle(sink)
