@@ -58,7 +58,7 @@ const LIBRARIES: [Library; 6] = [
     },
 ];
 
-const PRELUDE: &str = r#"#![allow(dead_code)]
+const PRELUDE: &str = r#"#![allow(warnings)]
 use std::{hint::black_box, pin::Pin, task::Poll, time::Duration};
 const BASE: Duration = Duration::from_secs(1);
 const MAX: Duration = Duration::from_secs(30);
@@ -77,30 +77,51 @@ impl Library {
     /// Writes the crate, and returns its folder.
     fn write(&self, functions: u64) -> PathBuf {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cost").join(self.name);
-        let runtime = Path::new(env!("CARGO_MANIFEST_DIR")).join("retry-runtime").canonicalize().unwrap();
+        let runtime =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("retry-runtime").canonicalize().unwrap();
         let dependencies = self.dependencies.replace("RUNTIME", &runtime.to_string_lossy());
-        let manifest = format!("[package]\nname = 'subject'\nedition = '2024'\n[workspace]\n[dependencies]\n{dependencies}\n");
-        let define = |id| self.function.replace("NAME", &format!("f{id}")).replace("BODY", &format!("Ok(service.call({id}).await? + 1)"));
+        let manifest = format!(
+            "[package]\nname = 'subject'\nedition = '2024'\n[workspace]\n[dependencies]\n{dependencies}\n"
+        );
+        let define = |id| {
+            self.function
+                .replace("NAME", &format!("f{id}"))
+                .replace("BODY", &format!("Ok(service.call({id}).await? + 1)"))
+        };
         let definitions: Vec<_> = (0..functions).map(define).collect();
         let calls: Vec<_> = (0..functions).map(|id| format!("keep(f{id}(service));")).collect();
-        let main = format!("fn main() {{ let service = black_box(&Service(1));\n{} }}", calls.join("\n"));
+        let main =
+            format!("fn main() {{ let service = black_box(&Service(1));\n{} }}", calls.join("\n"));
         fs::create_dir_all(folder.join("src")).unwrap();
         fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-        fs::write(folder.join("src/main.rs"), [PRELUDE, self.shared, &definitions.join("\n"), &main].join("\n")).unwrap();
+        fs::write(
+            folder.join("src/main.rs"),
+            [PRELUDE, self.shared, &definitions.join("\n"), &main].join("\n"),
+        )
+        .unwrap();
         folder
     }
 
     fn cargo(&self, functions: u64, arguments: &[&str]) -> PathBuf {
         let folder = self.write(functions);
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(arguments).arg("--quiet").current_dir(&folder).env("CARGO_TARGET_DIR", "target").env("CARGO_INCREMENTAL", "0");
+        cargo
+            .args(arguments)
+            .arg("--quiet")
+            .current_dir(&folder)
+            .env("CARGO_TARGET_DIR", "target")
+            .env("CARGO_INCREMENTAL", "0");
         assert!(cargo.status().unwrap().success(), "{} did not build", self.name);
         folder
     }
 
     fn code_size(&self, functions: u64) -> u64 {
         let binary = self.cargo(functions, &["build", "--release"]).join("target/release/subject");
-        let output = Command::new("size").arg("-A").arg(binary).output().expect("binutils is needed to measure code");
+        let output = Command::new("size")
+            .arg("-A")
+            .arg(binary)
+            .output()
+            .expect("binutils is needed to measure code");
         String::from_utf8_lossy(&output.stdout)
             .lines()
             .find_map(|line| line.strip_prefix(".text")?.split_whitespace().next()?.parse().ok())
@@ -109,13 +130,20 @@ impl Library {
 }
 
 pub fn machine_code() {
-    println!("| | bytes for each further function | over bare | bytes for the first, over bare |\n|---|--:|--:|--:|");
+    println!(
+        "| | bytes for each further function | over bare | bytes for the first, over bare |\n|---|--:|--:|--:|"
+    );
     let sizes = LIBRARIES.map(|library| {
         let first = library.code_size(1);
         (first, (library.code_size(1 + FUNCTIONS) - first) / FUNCTIONS)
     });
     for (library, (first, each)) in LIBRARIES.iter().zip(sizes) {
-        println!("| {} | {each} | {:+} | {:+} |", library.name, each - sizes[0].1, first - sizes[0].0);
+        println!(
+            "| {} | {each} | {:+} | {:+} |",
+            library.name,
+            each - sizes[0].1,
+            first - sizes[0].0
+        );
     }
 }
 
@@ -135,6 +163,11 @@ fn print_times(rounds: usize, run: impl FnMut(&Library)) {
     println!("| | seconds | against retry-if |\n|---|--:|--:|");
     let times = best_times(&LIBRARIES, rounds, run);
     for (library, time) in LIBRARIES.iter().zip(&times) {
-        println!("| {} | {:.2} | {:.2}x |", library.name, time.as_secs_f64(), time.div_duration_f64(times[2]));
+        println!(
+            "| {} | {:.2} | {:.2}x |",
+            library.name,
+            time.as_secs_f64(),
+            time.div_duration_f64(times[2])
+        );
     }
 }

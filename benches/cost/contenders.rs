@@ -3,6 +3,8 @@
 //! No jitter, because two of the peers have none. A peer that returns a future is not wrapped in an
 //! `async fn`, which would make it larger and slower.
 
+#![allow(unexpected_cfgs, reason = "retry-if expands to a check of its own feature")]
+
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -11,7 +13,10 @@ use retry_runtime::{Upstream, observe, retry};
 use tokio::time::{Sleep, sleep};
 use tokio_retry::{RetryIf, strategy::ExponentialBackoff};
 use tower::{
-    retry::{Policy, Retry, budget::{Budget, TpsBudget}},
+    retry::{
+        Policy, Retry,
+        budget::{Budget, TpsBudget},
+    },
     service_fn,
 };
 
@@ -52,7 +57,8 @@ pub async fn by_hand<const PENDING: u8>(service: &Service) -> Reply {
 }
 
 pub fn backon<const PENDING: u8>(service: &Service) -> impl Future<Output = Reply> {
-    const BACKOFF: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(BASE).with_max_delay(MAX).with_max_times(3);
+    const BACKOFF: ExponentialBuilder =
+        ExponentialBuilder::new().with_min_delay(BASE).with_max_delay(MAX).with_max_times(3);
     (move || service.call::<PENDING>()).retry(BACKOFF).when(Error::is_transient)
 }
 
@@ -61,16 +67,28 @@ fn tokio_retry<const PENDING: u8>(service: &Service) -> impl Future<Output = Rep
     RetryIf::start(backoff, move || service.call::<PENDING>(), Error::is_transient)
 }
 
+async fn tokio_retry_in_async_fn<const PENDING: u8>(service: &Service) -> Reply {
+    tokio_retry::<PENDING>(service).await
+}
+
 fn tryhard<const PENDING: u8>(service: &Service) -> impl Future<Output = Reply> {
     let backoff = |attempt: u32, error: &Error| match error.is_transient() {
         true => tryhard::RetryPolicy::Delay(BASE * (1 << (attempt - 1))),
         false => tryhard::RetryPolicy::Break,
     };
-    tryhard::retry_fn(move || service.call::<PENDING>()).retries(3).custom_backoff(backoff).max_delay(MAX)
+    tryhard::retry_fn(move || service.call::<PENDING>())
+        .retries(3)
+        .custom_backoff(backoff)
+        .max_delay(MAX)
 }
 
-const RETRY_IF: ExponentialBackoffConfig =
-    ExponentialBackoffConfig { max_retries: 3, t_wait: BASE, backoff: 2.0, t_wait_max: None, backoff_max: Some(MAX) };
+const RETRY_IF: ExponentialBackoffConfig = ExponentialBackoffConfig {
+    max_retries: 3,
+    t_wait: BASE,
+    backoff: 2.0,
+    t_wait_max: None,
+    backoff_max: Some(MAX),
+};
 
 fn is_transient(reply: &Reply) -> bool {
     reply.as_ref().is_err_and(Error::is_transient)
@@ -94,7 +112,8 @@ impl<Request: Copy> Policy<Request, u64, Error> for TowerPolicy {
         if reply.is_ok() {
             self.budget.inspect(|budget| budget.deposit());
         }
-        let may_retry = is_transient(reply) && self.retries < 3 && self.budget.is_none_or(Budget::withdraw);
+        let may_retry =
+            is_transient(reply) && self.retries < 3 && self.budget.is_none_or(Budget::withdraw);
         may_retry.then(|| {
             self.retries += 1;
             sleep(MAX.min(BASE * (1 << (self.retries - 1))))
@@ -106,8 +125,14 @@ impl<Request: Copy> Policy<Request, u64, Error> for TowerPolicy {
     }
 }
 
-pub fn tower<const PENDING: u8>(service: &Service, budget: Option<&'static TpsBudget>) -> impl Future<Output = Reply> {
-    let mut retry = Retry::new(TowerPolicy { retries: 0, budget }, service_fn(move |()| service.call::<PENDING>()));
+pub fn tower<const PENDING: u8>(
+    service: &Service,
+    budget: Option<&'static TpsBudget>,
+) -> impl Future<Output = Reply> {
+    let mut retry = Retry::new(
+        TowerPolicy { retries: 0, budget },
+        service_fn(move |()| service.call::<PENDING>()),
+    );
     // `service_fn` is always ready.
     tower::Service::call(&mut retry, ())
 }
@@ -119,6 +144,7 @@ macro_rules! libraries {
             $case("hand-written loop", by_hand::<$pending>),
             $case("#[retry]", ours::<$pending>),
             $case("tokio-retry", tokio_retry::<$pending>),
+            $case("tokio-retry in an async fn", tokio_retry_in_async_fn::<$pending>),
             $case("retry-if", retry_if::<$pending>),
             $case("tryhard", tryhard::<$pending>),
             $case("backon", backon::<$pending>),
@@ -128,7 +154,10 @@ macro_rules! libraries {
 }
 
 pub fn succeeding<const PENDING: u8>() -> Vec<Case> {
-    [Case::polled("bare call", bare::<PENDING>)].into_iter().chain(libraries!(Case::polled, PENDING)).collect()
+    [Case::polled("bare call", bare::<PENDING>)]
+        .into_iter()
+        .chain(libraries!(Case::polled, PENDING))
+        .collect()
 }
 
 pub fn sharing_a_budget() -> Vec<Case> {
@@ -141,6 +170,8 @@ pub fn sharing_a_budget() -> Vec<Case> {
 }
 
 pub fn failing_twice() -> Vec<Case> {
-    let observed = Case::failing("#[retry] under observe", |service| async { observe(ours::<0>(service)).await.0 });
+    let observed = Case::failing("#[retry] under observe", |service| async {
+        observe(ours::<0>(service)).await.0
+    });
     libraries!(Case::failing, 0).into_iter().chain([observed]).collect()
 }

@@ -17,9 +17,16 @@ pub fn two_threads() {
     let (service, budget) = (leaked(Service::default()), leaked(TpsBudget::default()));
     let ours = || complete(pin!(ours_with_upstream(service)));
     let tower = || complete(pin!(tower::<0>(service, Some(budget))));
-    let jobs: [(&str, usize, &(dyn Fn() + Sync)); 4] = [("Upstream", 1, &ours), ("Upstream", 2, &ours), ("tower", 1, &tower), ("tower", 2, &tower)];
+    let jobs: [(&str, usize, &(dyn Fn() + Sync)); 4] = [
+        ("Upstream", 1, &ours),
+        ("Upstream", 2, &ours),
+        ("tower", 1, &tower),
+        ("tower", 2, &tower),
+    ];
     let times = best_times(&jobs, 9, |(_, threads, call)| {
-        thread::scope(|scope| (0..*threads).for_each(|_| drop(scope.spawn(|| (0..CALLS).for_each(|_| call())))));
+        thread::scope(|scope| {
+            (0..*threads).for_each(|_| drop(scope.spawn(|| (0..CALLS).for_each(|_| call()))))
+        });
     });
     println!("| | threads | time for a call |\n|---|--:|--:|");
     for ((name, threads, _), time) in jobs.iter().zip(&times) {
@@ -29,7 +36,10 @@ pub fn two_threads() {
 
 /// Calls that all fail once, wait together on a paused clock, and succeed.
 pub fn many_in_backoff() {
-    fn run<F: Future<Output = Reply> + Send + 'static>(calls: u32, call: impl Fn(&'static Service) -> F) {
+    fn run<F: Future<Output = Reply> + Send + 'static>(
+        calls: u32,
+        call: impl Fn(&'static Service) -> F,
+    ) {
         let service = leaked(Service::default());
         service.fail_next(calls);
         paused_runtime().block_on(async {

@@ -14,7 +14,8 @@ use std::env;
 use measure::{Case, table};
 
 fn main() {
-    let arguments: Vec<String> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> =
+        env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let tables: [(&str, Vec<Case>); 5] = [
         ("ready", contenders::succeeding::<0>()),
         ("pending", contenders::succeeding::<1>()),
@@ -28,7 +29,8 @@ fn main() {
         let cases = tables.iter().filter(|(name, _)| name == section).flat_map(|(_, cases)| cases);
         return cases.filter(|found| found.name == case).for_each(Case::run_counted);
     }
-    let is_wanted = |section: &str| arguments.is_empty() || arguments.iter().any(|wanted| wanted == section);
+    let is_wanted =
+        |section: &str| arguments.is_empty() || arguments.iter().any(|wanted| wanted == section);
     for (section, cases) in tables.iter().filter(|(section, _)| is_wanted(section)) {
         table(section, cases);
     }

@@ -36,8 +36,14 @@ pub fn paused_runtime() -> Runtime {
 
 impl Case {
     /// Polls each call to its end by hand, inside a runtime but with none of its costs.
-    pub fn polled<F: Future<Output = Reply>>(name: &'static str, call: impl Fn(&'static Service) -> F + 'static) -> Self {
-        let (service, runtime) = (leaked(Service::default()), Builder::new_current_thread().enable_time().build().unwrap());
+    pub fn polled<F: Future<Output = Reply>>(
+        name: &'static str,
+        call: impl Fn(&'static Service) -> F + 'static,
+    ) -> Self {
+        let (service, runtime) = (
+            leaked(Service::default()),
+            Builder::new_current_thread().enable_time().build().unwrap(),
+        );
         let run = move |calls| {
             let _entered = runtime.enter();
             for _ in 0..calls {
@@ -48,7 +54,10 @@ impl Case {
     }
 
     /// Fails twice and then succeeds, on a paused clock.
-    pub fn failing<F: Future<Output = Reply>>(name: &'static str, call: impl Fn(&'static Service) -> F + 'static) -> Self {
+    pub fn failing<F: Future<Output = Reply>>(
+        name: &'static str,
+        call: impl Fn(&'static Service) -> F + 'static,
+    ) -> Self {
         let (service, runtime) = (leaked(Service::default()), paused_runtime());
         let run = move |calls| {
             runtime.block_on(async {
@@ -68,18 +77,28 @@ impl Case {
 
     fn instructions(&self, section: &str) -> f64 {
         let output = Command::new("valgrind")
-            .args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=*measure::counted"])
+            .args([
+                "--tool=callgrind",
+                "--callgrind-out-file=/dev/null",
+                "--toggle-collect=*measure::counted",
+            ])
             .arg(env::current_exe().unwrap())
             .args([UNDER_CALLGRIND, section, self.name])
             .output()
             .expect("valgrind is needed to count instructions");
         let log = String::from_utf8_lossy(&output.stderr);
-        let total = log.lines().find_map(|line| line.split_once("Collected :")?.1.trim().parse::<f64>().ok());
-        total.filter(|_| output.status.success()).unwrap_or_else(|| panic!("callgrind failed:\n{log}")) / f64::from(COUNTED_CALLS)
+        let total = log
+            .lines()
+            .find_map(|line| line.split_once("Collected :")?.1.trim().parse::<f64>().ok());
+        total
+            .filter(|_| output.status.success())
+            .unwrap_or_else(|| panic!("callgrind failed:\n{log}"))
+            / f64::from(COUNTED_CALLS)
     }
 
     fn allocations(&self) -> f64 {
-        allocation_counter::measure(|| (self.run)(COUNTED_CALLS)).count_total as f64 / f64::from(COUNTED_CALLS)
+        allocation_counter::measure(|| (self.run)(COUNTED_CALLS)).count_total as f64
+            / f64::from(COUNTED_CALLS)
     }
 }
 
@@ -115,7 +134,9 @@ pub fn best_times<T>(jobs: &[T], rounds: usize, mut run: impl FnMut(&T)) -> Vec<
 
 /// Prints each case against the first.
 pub fn table(section: &str, cases: &[Case]) {
-    println!("\n## {section}\n\n| | instructions | over the first | time | bytes over the first | allocations |\n|---|--:|--:|--:|--:|--:|");
+    println!(
+        "\n## {section}\n\n| | instructions | over the first | time | bytes over the first | allocations |\n|---|--:|--:|--:|--:|--:|"
+    );
     let times = best_times(cases, ROUNDS, |case| (case.run)(TIMED_CALLS));
     let instructions: Vec<f64> = cases.iter().map(|case| case.instructions(section)).collect();
     for ((case, time), count) in cases.iter().zip(&times).zip(&instructions) {

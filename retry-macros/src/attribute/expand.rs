@@ -82,7 +82,7 @@ impl Expansion<'_> {
         let attempts = if !options.retries() {
             let error = self.wait(&code!(call.pause().last()));
             code!(#enter #attempt #runtime::Err(#error))
-        } else if enter.is_some() {
+        } else if enter.is_some() || self.is_plain() {
             code!(loop { #enter #attempt })
         } else {
             let pause = self.wait(&code!(call.pause()));
@@ -135,8 +135,8 @@ impl Expansion<'_> {
         let Self { options, runtime, output, settings, .. } = self;
         let guard = match self.key {
             _ if !self.is_effect() => quote!(()),
-            Some(_) => code!(#runtime::EffectGuard::new(#settings, #runtime::Some(&key))),
-            None => quote!(#runtime::EffectGuard::new(#settings, #runtime::None)),
+            Some(_) => code!(#runtime::EffectGuard::new(#runtime::Some(&key))),
+            None => quote!(#runtime::EffectGuard::new(#runtime::None)),
         };
         let waits_holding_error = options.retries()
             && (self.is_effect() || options.report_first || options.deadline.is_some());
@@ -168,12 +168,22 @@ impl Expansion<'_> {
         let Self { runtime, .. } = self;
         let Statements { before_attempt, after_attempt, .. } = &self.arguments;
         let macros = body_macros::define(self.options, self.function, &code!(call.past()), runtime);
-        let (mut run, settle) = (self.run(), self.settle());
+        let mut run = self.run();
         if !before_attempt.is_empty() {
             // The copies shadow the caller's values only here, since the options below use those.
             run = code!({ #before_attempt let result = #run; #after_attempt result });
         }
-        code!({ #macros let result = #run; if let #runtime::Some(result) = #settle { return result; } })
+        if self.is_plain() {
+            return code!(#macros if let #runtime::Some(result) = #run { return result; });
+        }
+        let (succeeded, failed) = self.settle();
+        code!({
+            #macros
+            match #run {
+                #runtime::Ok(value) => { #succeeded; return #runtime::Ok(value); }
+                #runtime::Err(error) => if let #runtime::Some(error) = #failed { return #runtime::Err(error); },
+            }
+        })
     }
 
     fn run(&self) -> TokenStream {
@@ -187,6 +197,9 @@ impl Expansion<'_> {
             quote!({ #in_attempt if false { return #runtime::never::<#output>(); } else #body });
         if !self.function.is_async {
             code!(call.watch_blocking(#capture || #block))
+        } else if self.is_plain() {
+            let classify = self.classify();
+            code!(call.round(#classify, async #capture #block).await)
         } else if self.is_limited() {
             let cancel = if self.options.cancel.is_some() {
                 code!(#runtime::Some(cancel))
@@ -200,21 +213,12 @@ impl Expansion<'_> {
         }
     }
 
-    fn settle(&self) -> TokenStream {
-        let Self { options, settings, .. } = self;
+    /// What tells the call of a success, and what tells it of an `error`.
+    fn settle(&self) -> (TokenStream, TokenStream) {
+        let options = self.options;
         let commits = self.function.mentions.commit.is_some();
         let on_retry = options.on_retry.as_ref().filter(|_| options.retries());
-        if !(self.key.is_some()
-            || self.is_effect()
-            || self.is_gated()
-            || self.is_limited()
-            || commits
-            || on_retry.is_some())
-        {
-            let classify = self.classify();
-            return code!(call.settle(result, #settings, #classify));
-        }
-        let scene = self.scene();
+        let (scene, classify) = (self.scene(), self.classify());
         let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
         let commit = commits.then(|| code!(.commit(commit)));
         let key_now = self
@@ -228,12 +232,14 @@ impl Expansion<'_> {
             || quote!(|_, _| {}),
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
-        code!(call.settle_in(result, #scene #admitted #commit #key_now, #on_retry))
+        (
+            code!(call.succeeded(#scene #admitted)),
+            code!(call.failed(error, #classify, #scene #admitted #commit #key_now, #on_retry)),
+        )
     }
 
     fn scene(&self) -> TokenStream {
         let Self { options, runtime, settings, .. } = self;
-        let classify = self.classify();
         let key = self.key.map(|_| code!(.key(&key)));
         let cancel = options.cancel.as_ref().map(|_| code!(.cancel(cancel)));
         let upstream = options.upstream.as_ref().map(|upstream| match &upstream.value {
@@ -241,7 +247,7 @@ impl Expansion<'_> {
             upstream => quote!(.upstream(&(#upstream))),
         });
         let interrupt = self.interrupt().map(|interrupt| quote!(.interrupt(#interrupt)));
-        quote!(#runtime::Scene::new(#settings, #classify) #key #cancel #upstream #interrupt)
+        quote!(#runtime::Scene::new(#settings) #key #cancel #upstream #interrupt)
     }
 
     fn classify(&self) -> TokenStream {
@@ -272,6 +278,16 @@ impl Expansion<'_> {
         } else {
             quote!(#runtime::block_on(#future))
         }
+    }
+
+    /// Whether the function retries, with no option that is a value at run time.
+    fn is_plain(&self) -> bool {
+        let Self { options, function, .. } = self;
+        let has_values =
+            self.key.is_some() || options.on_retry.is_some() || function.mentions.commit.is_some();
+        function.is_async
+            && options.retries()
+            && !(has_values || self.is_effect() || self.is_gated() || self.is_limited())
     }
 
     fn is_effect(&self) -> bool {

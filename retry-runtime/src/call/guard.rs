@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{
     KeyRef,
-    engine::Settings,
     nesting::{self, Event},
 };
 
@@ -18,7 +17,7 @@ pub trait Guard {
     fn disarm(&mut self) {}
 
     #[inline(always)]
-    fn armed(&self) -> Option<(&Settings, &KeyRef<'_>)> {
+    fn armed(&self) -> Option<&KeyRef<'_>> {
         None
     }
 }
@@ -26,7 +25,6 @@ pub trait Guard {
 impl Guard for () {}
 
 pub struct EffectGuard<'a> {
-    settings: &'a Settings,
     key: &'a KeyRef<'a>,
     armed: bool,
 }
@@ -34,8 +32,8 @@ pub struct EffectGuard<'a> {
 impl<'a> EffectGuard<'a> {
     #[inline(always)]
     #[must_use]
-    pub fn new(settings: &'a Settings, key: Option<&'a KeyRef<'a>>) -> Self {
-        Self { settings, key: key.unwrap_or(&KeyRef::NONE), armed: false }
+    pub fn new(key: Option<&'a KeyRef<'a>>) -> Self {
+        Self { key: key.unwrap_or(&KeyRef::NONE), armed: false }
     }
 }
 
@@ -51,8 +49,8 @@ impl Guard for EffectGuard<'_> {
     }
 
     #[inline(always)]
-    fn armed(&self) -> Option<(&Settings, &KeyRef<'_>)> {
-        self.armed.then_some((self.settings, self.key))
+    fn armed(&self) -> Option<&KeyRef<'_>> {
+        self.armed.then_some(self.key)
     }
 }
 

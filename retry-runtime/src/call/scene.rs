@@ -2,7 +2,7 @@
 
 use super::Commit;
 use crate::{
-    Interrupted, KeyRef, Upstream, Verdict,
+    Interrupted, KeyRef, Upstream,
     cancel::{Cancel, CancellationToken},
     engine::{Settings, Shared},
     nesting::Event,
@@ -16,7 +16,6 @@ pub struct Admitted(pub(super) Ticket);
 #[must_use]
 pub struct Scene<'a, E> {
     pub(super) settings: &'a Settings,
-    pub(super) classify: fn(&E) -> Verdict,
     pub(super) key: &'a KeyRef<'a>,
     pub(super) shared: Shared<'a>,
     pub(super) interrupt: Option<fn(Interrupted) -> E>,
@@ -26,11 +25,10 @@ pub struct Scene<'a, E> {
 
 impl<'a, E> Scene<'a, E> {
     #[inline(always)]
-    pub fn new(settings: &'a Settings, classify: fn(&E) -> Verdict) -> Self {
+    pub fn new(settings: &'a Settings) -> Self {
         let shared = Shared::default();
         Self {
             settings,
-            classify,
             key: &KeyRef::NONE,
             shared,
             interrupt: None,

@@ -64,14 +64,18 @@ pub const fn probe<R: Fallible>() -> Probe<R::Error> {
 impl<E> Probe<E> {
     /// Begins a call that must hold errors, whether or not they are `Send`.
     #[inline(always)]
-    pub fn keeping_call<G: Guard>(&self, settings: &Settings, guard: G) -> Call<Keeps<E>, G> {
+    pub fn keeping_call<'s, G: Guard>(
+        &self,
+        settings: &'s Settings,
+        guard: G,
+    ) -> Call<'s, Keeps<E>, G> {
         Call::new(settings, guard)
     }
 }
 
 impl<E: Send> Probe<E> {
     #[inline(always)]
-    pub fn call<G: Guard>(&self, settings: &Settings, guard: G) -> Call<Keeps<E>, G> {
+    pub fn call<'s, G: Guard>(&self, settings: &'s Settings, guard: G) -> Call<'s, Keeps<E>, G> {
         Call::new(settings, guard)
     }
 }
@@ -87,7 +91,7 @@ impl<E> Deref for Probe<E> {
 
 impl<E> KeepsNone<E> {
     #[inline(always)]
-    pub fn call<G: Guard>(&self, settings: &Settings, guard: G) -> Call<Self, G> {
+    pub fn call<'s, G: Guard>(&self, settings: &'s Settings, guard: G) -> Call<'s, Self, G> {
         Call::new(settings, guard)
     }
 }
