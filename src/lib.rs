@@ -23,3 +23,11 @@ mod review {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/migrating.md")]
 mod migrating {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/options.md")]
+mod options {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}

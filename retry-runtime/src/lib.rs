@@ -1,4 +1,28 @@
-//! Classified retries that never repeat an effect.
+//! Retries that know why a call failed and what it may have left behind.
+//!
+//! Each failure has a [`Class`], which says whether a retry can differ from the attempt that failed.
+//! Each function declares an [`Effect`], which says whether a retry is safe.
+//!
+//! ```
+//! use retry_runtime::{Classify, IdempotencyKey, retry};
+//!
+//! #[derive(Debug, thiserror::Error, Classify)]
+//! enum Error {
+//!     #[error(transparent)]
+//!     Network(#[from] std::io::Error), // the wrapped error decides
+//!     #[error("the card was declined")]
+//!     #[classify(deterministic, not_applied, expected)]
+//!     Declined,
+//! }
+//!
+//! #[retry(transient = 2, effect = "effectful")] // without the key this does not compile
+//! async fn charge(cents: u64, idempotency_key: &IdempotencyKey) -> Result<(), Error> {
+//!     post("/charges", cents, idempotency_key.as_str()).await
+//! }
+//! # async fn post(_: &str, _: u64, _: &str) -> Result<(), Error> { Ok(()) }
+//! ```
+//!
+//! The [`guide`] is the manual. Start with its [options](guide::options).
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -15,6 +39,9 @@ mod clock;
 mod effect;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod engine;
+// The workspace runs the guide's examples, since they use crates that this one does not.
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 #[cfg(feature = "http")]
 pub mod http;
 mod interrupted;
@@ -45,6 +72,8 @@ pub use outcome::Outcome;
 pub use policy::Policy;
 pub use record::{Failure, Record};
 pub use retrier::Retrier;
+/// Its options are in the [guide](guide::options), and the crate's front page has an example.
+///
 pub use retry_macros::retry;
 pub use upstream::{Upstream, UpstreamBuilder};
 pub use verdict::{Class, Feedback, Verdict};
