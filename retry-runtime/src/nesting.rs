@@ -3,6 +3,9 @@
 //! Each thread keeps a counter, and each note takes its next value. A call reads the counter before
 //! and after it polls its attempt: the notes in between were made inside that attempt, at any depth.
 //! Nothing is pushed or popped, so a panic or a forgotten future cannot leave anything out of step.
+//!
+//! The counter's top 16 bits count effects that have begun and not ended. So the same two reads show
+//! an effect that outlives the attempt that began it, and that will make no note in time.
 
 use std::cell::{Cell, RefCell};
 
@@ -10,6 +13,8 @@ use crate::{Class, Effect, Verdict};
 
 /// How many kinds of give-up a thread remembers. They need last only until the end of one poll.
 const GIVE_UPS_KEPT: usize = 64;
+const NOTE_BITS: u32 = 48;
+const ONE_RUNNING: u64 = 1 << NOTE_BITS;
 
 thread_local! {
     static COUNTER: Cell<u64> = const { Cell::new(0) };
@@ -38,17 +43,22 @@ impl Event {
     }
 }
 
-/// The events inside one attempt.
+/// The events inside one attempt. Packed, to fit in the padding of each call's frame.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Inside(u8);
+#[repr(Rust, packed)]
+pub(crate) struct Inside {
+    events: u8,
+    /// Effects begun, less effects ended.
+    running: i16,
+}
 
 impl Inside {
     const fn has(self, event: Event) -> bool {
-        self.0 & 1 << event as u8 != 0
+        self.events & 1 << event as u8 != 0
     }
 
     pub const fn add(&mut self, event: Event) {
-        self.0 |= 1 << event as u8;
+        self.events |= 1 << event as u8;
     }
 
     pub const fn committed(self) -> bool {
@@ -57,13 +67,18 @@ impl Inside {
 
     /// Whether the attempt left something behind, whatever its own failure says.
     pub const fn left_something(self) -> bool {
-        self.has(Event::KeyedEffect) || self.has(Event::UnkeyedEffect) || self.committed()
+        self.has(Event::KeyedEffect) || self.has_unprotected_effect() || self.committed()
+    }
+
+    /// Whether a running effect has a key is not known.
+    const fn has_unprotected_effect(self) -> bool {
+        self.has(Event::UnkeyedEffect) || self.running > 0
     }
 
     pub fn would_repeat_effect(self, outer: Effect) -> bool {
         // A key protects nothing if the next attempt would make another.
         let key_protects = outer != Effect::Pure && !self.has(Event::FreshKey);
-        self.has(Event::UnkeyedEffect) || self.has(Event::KeyedEffect) && !key_protects
+        self.has_unprotected_effect() || self.has(Event::KeyedEffect) && !key_protects
     }
 }
 
@@ -94,16 +109,19 @@ impl Mark {
 
     /// Adds the events since this mark to `inside`, and returns the give-ups.
     pub fn read(self, inside: &mut Inside) -> Vec<Kind> {
+        let begun = (COUNTER.get().wrapping_sub(self.0) >> NOTE_BITS) as i16;
+        inside.running = inside.running.wrapping_add(begun);
+        let is_new = |note: u64| note % ONE_RUNNING > self.0 % ONE_RUNNING;
         LAST_EVENTS.with(|events| {
             for (index, event) in events.iter().enumerate() {
-                inside.0 |= u8::from(event.get() > self.0) << index;
+                inside.events |= u8::from(is_new(event.get())) << index;
             }
         });
         let recent = |all: &RefCell<Vec<(u64, Kind)>>| {
             all.borrow()
                 .iter()
                 .rev()
-                .take_while(|(at, _)| *at > self.0)
+                .take_while(|(at, _)| is_new(*at))
                 .map(|(_, kind)| kind.clone())
                 .collect()
         };
@@ -121,8 +139,36 @@ pub(crate) fn merge(known: &mut Vec<Kind>, mut recent: Vec<Kind>) {
 
 #[inline]
 fn tick() -> u64 {
-    COUNTER.set(COUNTER.get() + 1);
+    COUNTER.set(COUNTER.get().wrapping_add(1));
     COUNTER.get()
+}
+
+/// Held by the call of an effect, from its start to its end.
+pub(crate) struct Running(());
+
+impl Running {
+    #[inline(always)]
+    pub fn begin() -> Self {
+        COUNTER.set(COUNTER.get().wrapping_add(ONE_RUNNING));
+        Self(())
+    }
+}
+
+impl Drop for Running {
+    #[inline(always)]
+    fn drop(&mut self) {
+        COUNTER.set(COUNTER.get().wrapping_sub(ONE_RUNNING));
+    }
+}
+
+/// Runs `work` as if no attempt were around it.
+pub(crate) fn apart(work: impl FnOnce()) {
+    let (counter, events) = (COUNTER.get(), LAST_EVENTS.with(Clone::clone));
+    let give_ups = GIVE_UPS.try_with(RefCell::take).unwrap_or_default();
+    work();
+    COUNTER.set(counter);
+    LAST_EVENTS.with(|now| now.iter().zip(&events).for_each(|(now, before)| now.swap(before)));
+    let _ = GIVE_UPS.try_with(|all| all.replace(give_ups));
 }
 
 #[inline]

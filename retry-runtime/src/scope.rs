@@ -42,6 +42,16 @@ pub(crate) fn observing<T>(work: impl FnOnce() -> T, keep: impl FnOnce(Vec<Recor
     output
 }
 
+/// Runs `work` out of sight of the observers around it.
+pub(crate) fn apart(work: impl FnOnce()) {
+    if !is_observed() {
+        return work();
+    }
+    let seen = RECORDS.with_borrow(Vec::len);
+    work();
+    RECORDS.with_borrow_mut(|records| records.truncate(seen));
+}
+
 pub(crate) fn skipping_waits<T>(work: impl FnOnce() -> T) -> T {
     let _flag = Raised::new(&SKIP_WAITS, || {});
     work()

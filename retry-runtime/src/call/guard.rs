@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{
     KeyRef,
-    nesting::{self, Event},
+    nesting::{self, Event, Running},
 };
 
 /// Lets an effect that is dropped in its first attempt be recorded. Other functions use `()`.
@@ -27,13 +27,14 @@ impl Guard for () {}
 pub struct EffectGuard<'a> {
     key: &'a KeyRef<'a>,
     armed: bool,
+    _running: Running,
 }
 
 impl<'a> EffectGuard<'a> {
     #[inline(always)]
     #[must_use]
     pub fn new(key: Option<&'a KeyRef<'a>>) -> Self {
-        Self { key: key.unwrap_or(&KeyRef::NONE), armed: false }
+        Self { key: key.unwrap_or(&KeyRef::NONE), armed: false, _running: Running::begin() }
     }
 }
 

@@ -6,6 +6,7 @@
 mod stored;
 
 use std::{
+    cell::RefCell,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, PoisonError, RwLock,
@@ -15,7 +16,7 @@ use std::{
 
 use tokio::sync::mpsc;
 
-use crate::{Record, engine::Stamp};
+use crate::{Record, engine::Stamp, nesting, scope};
 pub(crate) use stored::Stored;
 
 static SINKS: RwLock<Vec<Arc<dyn Sink>>> = RwLock::new(Vec::new());
@@ -25,6 +26,7 @@ static INCLUDE_CONTENT: AtomicBool = AtomicBool::new(false);
 /// A destination for records. A closure that takes `&Record` is one.
 pub trait Sink: Send + Sync + 'static {
     /// Takes one record. This runs on the caller's thread, so hand slow work to another.
+    /// The records of retried calls that it makes here go to the other sinks only.
     ///
     /// A call whose record needs review does not return until `receipt` is dropped, or five
     /// seconds have passed. A durable sink drops it once the record is stored.
@@ -108,12 +110,31 @@ pub(crate) fn deliver(record: &Record) -> Option<Stored> {
     // A copy, so that a sink may itself add sinks or make retried calls.
     let sinks = SINKS.read().unwrap_or_else(PoisonError::into_inner).clone();
     let (held, stored) = record.needs_review().then(|| mpsc::channel(1)).unzip();
-    for sink in sinks {
-        let receipt = Receipt { _held: held.clone() };
-        if catch_unwind(AssertUnwindSafe(|| sink.accept(record, receipt))).is_err() {
-            tracing::error!(target: "retry::sink", function = record.function(), "a sink panicked");
-        }
-    }
+    // What a sink does is no part of the call, nor of the attempts around it.
+    nesting::apart(|| {
+        scope::apart(|| {
+            for sink in sinks {
+                offer(&sink, record, Receipt { _held: held.clone() });
+            }
+        });
+    });
     drop(held);
     stored.filter(|receipts| !receipts.is_closed()).map(Stored::new)
+}
+
+/// A sink gets no record of its own calls, since each failure would lead to another without end.
+fn offer(sink: &Arc<dyn Sink>, record: &Record, receipt: Receipt) {
+    thread_local!(static ACCEPTING: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) });
+
+    let address = Arc::as_ptr(sink).addr();
+    // These fail only while the thread ends, and the record must reach the sink even then.
+    if ACCEPTING.try_with(|sinks| sinks.borrow().contains(&address)) == Ok(true) {
+        return;
+    }
+    let _ = ACCEPTING.try_with(|sinks| sinks.borrow_mut().push(address));
+    let accepted = catch_unwind(AssertUnwindSafe(|| sink.accept(record, receipt)));
+    let _ = ACCEPTING.try_with(|sinks| sinks.borrow_mut().pop());
+    if accepted.is_err() {
+        tracing::error!(target: "retry::sink", function = record.function(), "a sink panicked");
+    }
 }

@@ -35,7 +35,9 @@ impl Stored {
         if self.receipts.poll_recv(cx).is_ready() {
             Poll::Ready(())
         } else {
-            Pin::new(&mut self.patience).poll(cx)
+            Pin::new(&mut self.patience).poll(cx).map(|()| {
+                tracing::warn!(target: "retry::sink", "a call returned before its record was stored");
+            })
         }
     }
 
