@@ -1,6 +1,6 @@
 //! A policy's serde form. Written by hand, so that every error names its setting in any format.
 
-use std::{fmt, time::Duration};
+use std::{fmt, panic::catch_unwind, time::Duration};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -81,7 +81,9 @@ impl Setting for u32 {
 
 impl Setting for f64 {
     fn write(self) -> Value {
-        Value::Float(self)
+        // serde_json can misread the last digit of a long number, so that one goes as text.
+        let is_short = self < 1e9 && (self * 1e6).round() / 1e6 == self;
+        if is_short { Value::Float(self) } else { Value::Text(format!("{self:?}")) }
     }
 
     fn read(value: &Value) -> Result<Self, String> {
@@ -95,8 +97,10 @@ impl Setting for Duration {
     }
 
     fn read(value: &Value) -> Result<Self, String> {
-        humantime::parse_duration(&value.text())
-            .map_err(|_| value.is_not(r#"a duration with a unit, such as "250ms" or "1m 30s""#))
+        // humantime panics on a sum that passes `Duration::MAX` by exactly one nanosecond.
+        catch_unwind(|| humantime::parse_duration(&value.text()).ok())
+            .unwrap_or_default()
+            .ok_or_else(|| value.is_not(r#"a duration with a unit, such as "250ms" or "1m 30s""#))
     }
 }
 
