@@ -52,7 +52,7 @@ pub fn observe_blocking<T>(work: impl FnOnce() -> T) -> (T, Vec<Record>) {
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
 /// let error = explain(send()).await.unwrap_err();
-/// assert!(error.record().is_some_and(|record| record.in_doubt()));
+/// assert!(error.in_doubt());
 /// # }
 /// ```
 ///
@@ -62,8 +62,9 @@ pub fn observe_blocking<T>(work: impl FnOnce() -> T) -> (T, Vec<Record>) {
 pub async fn explain<T, E>(
     future: impl IntoFuture<Output = Result<T, E>>,
 ) -> Result<T, RetryError<E>> {
-    let mut last = None;
+    let (mut last, mut in_doubt) = (None, false);
     let mut keep_last_failed = |new: Vec<Record>| {
+        in_doubt |= new.iter().any(Record::in_doubt);
         if let Some(failed) = new.into_iter().rfind(|record| record.outcome() != Outcome::Recovered)
         {
             last = Some(Box::new(failed));
@@ -71,7 +72,7 @@ pub async fn explain<T, E>(
     };
     let result =
         scope::around_polls(future, |poll| scope::observing(poll, &mut keep_last_failed)).await;
-    result.map_err(|error| RetryError { error, record: last })
+    result.map_err(|error| RetryError { error, record: last, in_doubt })
 }
 
 /// An error, with the record that [`explain`] found for it. Its `source()` is the error.
@@ -79,6 +80,7 @@ pub async fn explain<T, E>(
 pub struct RetryError<E> {
     error: E,
     record: Option<Box<Record>>,
+    in_doubt: bool,
 }
 
 impl<E> RetryError<E> {
@@ -96,6 +98,11 @@ impl<E> RetryError<E> {
     pub fn record(&self) -> Option<&Record> {
         self.record.as_deref()
     }
+
+    /// Whether any call inside ended in doubt. [`record`](Self::record) speaks only of the last one.
+    pub const fn in_doubt(&self) -> bool {
+        self.in_doubt
+    }
 }
 
 impl<E: fmt::Display> fmt::Display for RetryError<E> {
@@ -104,7 +111,7 @@ impl<E: fmt::Display> fmt::Display for RetryError<E> {
             let (function, attempts, outcome) =
                 (record.function(), record.attempt_count(), record.outcome());
             let plural = if attempts == 1 { "" } else { "s" };
-            let doubt = if record.in_doubt() { ", in doubt" } else { "" };
+            let doubt = if self.in_doubt { ", in doubt" } else { "" };
             write!(f, "{function} stopped after {attempts} attempt{plural} ({outcome}{doubt}): ")?;
         }
         self.error.fmt(f)

@@ -82,7 +82,8 @@ impl Record {
         self.attempt_count
     }
 
-    /// The failed attempts, in order. Of more than twelve, the first eight and the last four are kept.
+    /// The failed attempts, in order. At most twelve are kept: the first eight, the one that put
+    /// the call in doubt, and the latest.
     #[must_use]
     pub fn failures(&self) -> &[Failure] {
         &self.failures
@@ -135,8 +136,8 @@ impl Failure {
         self.rejected.as_deref()
     }
 
-    /// How long the attempt ran. A first attempt is timed only if a sink or an observer was there
-    /// when it began, so that other calls need not read the clock.
+    /// How long the attempt ran. A first attempt is timed only if the call began with a sink, an
+    /// observer, `retry_for` or `deadline`, so that other calls need not read the clock.
     #[must_use]
     pub fn took(&self) -> Option<Duration> {
         self.took_ms.map(Duration::from_millis)

@@ -1,13 +1,19 @@
 //! The retry rules for loops that cannot take an attribute.
 
-use std::{borrow::Cow, fmt, future::poll_fn, mem};
+use std::{
+    borrow::Cow,
+    fmt,
+    future::poll_fn,
+    mem,
+    pin::{Pin, pin},
+    task::Poll,
+};
 
 use crate::{
     AsKey, Attempt, Classify, Decision, Effect, Feedback, KeyRef, Policy, Verdict,
     clock::{Clock, block_on},
     engine::{Failed, Run, Settings, Shared, Stamp},
     nesting::{self, Event, Inside, Kind, Mark},
-    scope,
 };
 
 /// One call's retry rules, for a hand-written loop: give it each failure, and it answers with a wait
@@ -94,11 +100,17 @@ impl Retrier {
 
     /// Runs an attempt, or part of one, so that the nesting rules see the retried calls inside it.
     pub async fn watch<F: IntoFuture>(&mut self, attempt: F) -> F::Output {
-        scope::around_polls(attempt, |poll| self.watch_blocking(poll)).await
+        let mut watched = Watched { retrier: self, attempt: pin!(Some(attempt.into_future())) };
+        poll_fn(|cx| {
+            let attempt = watched.attempt.as_mut().as_pin_mut();
+            watched.retrier.watch_blocking(|| attempt.map_or(Poll::Pending, |it| it.poll(cx)))
+        })
+        .await
     }
 
     /// [`watch`](Self::watch) for blocking code.
     pub fn watch_blocking<T>(&mut self, attempt: impl FnOnce() -> T) -> T {
+        self.may_be_attempting = true;
         let mark = Mark::now();
         let output = attempt();
         if mark.has_notes() {
@@ -173,8 +185,8 @@ impl Retrier {
         self.attempt().feedback()
     }
 
-    /// Whether an attempt of this effect failed and may have applied. The first failure that made
-    /// this true is the one to report, even if a later attempt was refused outright.
+    /// Whether an attempt failed and its effect, or one that a retry would repeat, may have applied.
+    /// The first failure that made this true is the one to report, even if a later one is a refusal.
     #[must_use]
     pub fn in_doubt(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.in_doubt())
@@ -189,6 +201,18 @@ impl Retrier {
     }
 }
 
+/// An attempt whose drop is watched too: a timeout around it can cut off an effect in flight.
+struct Watched<'a, F> {
+    retrier: &'a mut Retrier,
+    attempt: Pin<&'a mut Option<F>>,
+}
+
+impl<F> Drop for Watched<'_, F> {
+    fn drop(&mut self) {
+        self.retrier.watch_blocking(|| self.attempt.set(None));
+    }
+}
+
 impl Drop for Retrier {
     #[inline]
     fn drop(&mut self) {
@@ -196,6 +220,7 @@ impl Drop for Retrier {
             self.attempting();
         }
         if let Some(run) = &mut self.run {
+            run.abandon();
             run.block_until_stored();
         }
     }

@@ -12,7 +12,7 @@ use super::{
     run::Phase,
     telemetry,
 };
-use crate::{Classify, Interrupted, Outcome, Record, Verdict, review, scope};
+use crate::{Classify, Interrupted, Outcome, Record, Verdict, nesting::Event, review, scope};
 
 impl Run {
     /// Ends the run on a success. One that only waited for its turn leaves no record.
@@ -32,7 +32,7 @@ impl Run {
         let kept = self
             .choice
             .kept()
-            .filter(|_| interrupted != Some(Interrupted::Cancelled) || self.in_doubt());
+            .filter(|_| interrupted != Some(Interrupted::Cancelled) || self.choice.in_doubt());
         let (reported, verdict) = match kept {
             Some((slot, verdict)) => (Reported::Kept(slot), verdict.clone()),
             None => {
@@ -42,8 +42,39 @@ impl Run {
         };
         self.note_give_up(outcome, &verdict);
         self.phase = Phase::Ended(outcome, Some(reported));
-        let in_doubt = self.in_doubt() || outcome == Outcome::NestedEffect;
-        self.file(outcome, tag_of(&verdict), in_doubt, verdict.is_expected());
+        self.file(outcome, tag_of(&verdict), self.in_doubt(), verdict.is_expected());
+    }
+
+    /// Ends a run that is being dropped, unless it has ended already.
+    pub fn abandon(&mut self) {
+        let now = match self.phase {
+            Phase::Ended(..) => return,
+            _ => self.settings.clock.now(),
+        };
+        let mut in_doubt = self.in_doubt();
+        match self.phase {
+            Phase::Attempting(since) if self.settings.effect.is_unrepeatable() => {
+                let (tag, message) = if thread::panicking() {
+                    ("panic", "a panic ended the attempt")
+                } else {
+                    ("dropped", "the call was dropped in mid-attempt")
+                };
+                let took = since.map(|since| now.saturating_duration_since(since));
+                self.journal.add(
+                    self.spent.attempts,
+                    &Verdict::cancelled().with_tag(tag),
+                    &message,
+                    took,
+                );
+                Event::note_effect(self.settings.effect, self.key.is_some());
+                in_doubt = true;
+            }
+            _ => self.close_wait(now),
+        }
+        self.phase = Phase::Ended(Outcome::Dropped, None);
+        if let Some(failure) = self.journal.last() {
+            self.file(Outcome::Dropped, failure.tag.clone(), in_doubt, false);
+        }
     }
 
     fn file(&mut self, outcome: Outcome, tag: Option<String>, in_doubt: bool, expected: bool) {
@@ -67,33 +98,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let now = match self.phase {
-            Phase::Ended(..) => return,
-            _ => self.settings.clock.now(),
-        };
-        let mut in_doubt = self.in_doubt();
-        match self.phase {
-            Phase::Attempting(since) if self.settings.effect.is_unrepeatable() => {
-                let (tag, message) = if thread::panicking() {
-                    ("panic", "a panic ended the attempt")
-                } else {
-                    ("dropped", "the call was dropped in mid-attempt")
-                };
-                let took = since.map(|since| now.saturating_duration_since(since));
-                self.journal.add(
-                    self.spent.attempts,
-                    &Verdict::cancelled().with_tag(tag),
-                    &message,
-                    took,
-                );
-                self.note_effect();
-                in_doubt = true;
-            }
-            _ => self.close_wait(now),
-        }
-        if let Some(failure) = self.journal.last() {
-            self.file(Outcome::Dropped, failure.tag.clone(), in_doubt, false);
-        }
+        self.abandon();
         // A panic may end the process, and nothing can be awaited here.
         if thread::panicking() {
             self.block_until_stored();

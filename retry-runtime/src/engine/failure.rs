@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Class, Interrupted, Outcome, Retrying, Verdict,
     attempt::Past,
-    nesting::{self, Inside, Kind},
+    nesting::{self, Event, Inside, Kind},
     upstream::Permit,
 };
 
@@ -45,9 +45,10 @@ impl Run {
         self.journal.add(self.spent.attempts, verdict, failed.error, took);
         self.phase = Phase::waiting(now, Duration::ZERO);
 
+        self.half_done = failed.inside.would_repeat_effect(self.settings.effect);
         let may_have_applied = verdict.may_have_applied() || failed.inside.left_something();
         if may_have_applied {
-            self.note_effect();
+            Event::note_effect(self.settings.effect, self.key.is_some() && !failed.key_changed);
         }
         let preferred = self.choice.prefers(
             &self.settings,
@@ -55,6 +56,10 @@ impl Run {
             self.spent.attempts == 1,
             may_have_applied,
         );
+
+        if preferred {
+            self.journal.pin_last();
+        }
 
         let (decision, paced) = self.decide(failed, shared, now);
         let slot = if preferred {
@@ -126,16 +131,16 @@ impl Run {
         shared: Shared<'_>,
         decision: Decision,
     ) -> Option<Slot> {
-        let is_real = failed.interrupted.is_none();
+        // Under a deadline, "out of time" says less than an earlier real failure.
+        let says_enough = failed.interrupted.is_none() || self.settings.deadline.is_none();
         let keep = match decision {
             // An error can hold a connection, so it outlives its attempt only if the call may end in the wait.
             Decision::Retry(_) => {
-                is_real
+                says_enough
                     && failed.can_keep
                     && (self.settings.limits_total_time() || shared.upstream.is_some())
             }
-            // "Out of time" says less than an earlier real failure.
-            Decision::Stop(Outcome::OutOfTime) => is_real || self.choice.kept().is_none(),
+            Decision::Stop(Outcome::OutOfTime) => says_enough || self.choice.kept().is_none(),
             Decision::Stop(_) => true,
         };
         keep.then(|| {

@@ -2,11 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
-use crate::{
-    Class, Failure, Verdict,
-    redact::{redact, shorten},
-    review,
-};
+use crate::{Class, Failure, Verdict, redact::redact, review};
 
 const FIRST_KEPT: usize = 8;
 const LAST_KEPT: usize = 4;
@@ -16,6 +12,8 @@ const TAG_LIMIT: usize = 80;
 #[derive(Debug, Default)]
 pub(super) struct Journal {
     failures: Vec<Failure>,
+    /// The attempt whose failure the caller may get, which is kept wherever it falls.
+    pinned: u32,
 }
 
 impl Journal {
@@ -27,7 +25,8 @@ impl Journal {
         took: Option<Duration>,
     ) -> &Failure {
         if self.failures.len() == FIRST_KEPT + LAST_KEPT {
-            self.failures.remove(FIRST_KEPT);
+            let is_pinned = self.failures[FIRST_KEPT].attempt == self.pinned;
+            self.failures.remove(FIRST_KEPT + usize::from(is_pinned));
         }
         let may_quote = verdict.class() != Class::Repairable || review::includes_content();
         let rejected = verdict.feedback().and_then(|feedback| feedback.rejected());
@@ -40,6 +39,10 @@ impl Journal {
             took_ms: took.map(millis),
             waited_ms: 0,
         })
+    }
+
+    pub fn pin_last(&mut self) {
+        self.pinned = self.last().map_or(0, Failure::attempt);
     }
 
     /// Sets the wait after the latest failure.
@@ -59,7 +62,7 @@ impl Journal {
 }
 
 pub(super) fn tag_of(verdict: &Verdict) -> Option<String> {
-    verdict.tag().map(|tag| shorten(tag.to_owned(), TAG_LIMIT))
+    verdict.tag().map(|tag| redact(&tag, TAG_LIMIT))
 }
 
 pub(super) fn millis(duration: Duration) -> u64 {

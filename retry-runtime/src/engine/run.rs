@@ -12,14 +12,15 @@ use crate::{
     KeyRef, Outcome, Upstream,
     attempt::Past,
     cancel::Cancel,
-    nesting::Event,
-    redact::shorten,
+    redact::{redact, shorten},
     scope,
     upstream::{Caller, Standing, Ticket},
 };
 
 /// Twice the longest key that services accept, so that a real one is never cut.
 const KEY_LIMIT: usize = 512;
+/// For a name made at run time, which may well be a URL.
+const NAME_LIMIT: usize = 200;
 
 /// What a call shares with others. It is borrowed afresh at each step, as it may be part of `&mut self`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +57,8 @@ pub(crate) struct Run {
     pub(super) wait: Wait,
     pub(super) spent: Spent,
     pub(super) choice: Choice,
+    /// An attempt failed after an inner effect that running the call again would repeat.
+    pub(super) half_done: bool,
     pub(super) journal: Journal,
     pub(super) past: Option<Past>,
     pub(super) standing: Standing,
@@ -97,7 +100,10 @@ impl Run {
         let elapsed = stamp.until(now);
         let started = elapsed.and_then(|elapsed| now.checked_sub(elapsed));
         Self {
-            name,
+            name: match name {
+                Cow::Owned(name) => redact(&name, NAME_LIMIT).into(),
+                written => written,
+            },
             settings: *settings,
             key: key.is_present().then(|| shorten(key.to_string(), KEY_LIMIT)),
             phase: if attempting {
@@ -108,6 +114,7 @@ impl Run {
             wait: Wait::Over,
             spent: Spent { attempts: attempting.into(), ..Spent::default() },
             choice: Choice::default(),
+            half_done: false,
             journal: Journal::default(),
             past: None,
             standing: Standing::default(),
@@ -135,7 +142,7 @@ impl Run {
     }
 
     pub const fn in_doubt(&self) -> bool {
-        self.choice.in_doubt()
+        self.choice.in_doubt() || self.half_done
     }
 
     pub fn elapsed(&self, now: Instant) -> Duration {
@@ -159,10 +166,5 @@ impl Run {
             standing: self.standing,
             skip_waits: scope::skips_waits(),
         }
-    }
-
-    /// Tells the attempts around this call that its effect has applied, or may have.
-    pub(super) fn note_effect(&self) {
-        Event::note_effect(self.settings.effect, self.key.is_some());
     }
 }

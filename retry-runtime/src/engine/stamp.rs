@@ -15,6 +15,9 @@ use crate::{clock::Clock, review, scope};
 /// Whether this process has ever had a sink or an observer. Until then, one load rules both out.
 static RECORDS_WANTED: AtomicBool = AtomicBool::new(false);
 
+/// A future that moved between runtimes can see time step back, which wraps to more than this.
+const STEPPED_BACK: u32 = 49 * 24 * 60 * 60 * 1000;
+
 /// Milliseconds from an arbitrary origin, wrapping after 49 days. It sits in every call's future,
 /// where an `Instant` would take four times the room.
 #[derive(Clone, Copy, Debug)]
@@ -52,8 +55,7 @@ impl Stamp {
 
     pub fn until(self, now: Instant) -> Option<Duration> {
         let millis = ticks(now).wrapping_sub(self.0?.get());
-        // A future that moved between runtimes can see time step back.
-        Some(Duration::from_millis(millis.cast_signed().try_into().unwrap_or(0)))
+        Some(Duration::from_millis(if millis > STEPPED_BACK { 0 } else { millis.into() }))
     }
 }
 

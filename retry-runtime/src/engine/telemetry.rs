@@ -30,6 +30,9 @@ pub(super) fn waited(function: &Cow<'static, str>, wait: Duration) {
 }
 
 pub(super) fn ended(record: &Record) {
+    // The message goes with the tag, which for a call in doubt is not the last failure's.
+    let tagged = record.failures.iter().rfind(|failure| failure.tag == record.tag);
+    let error = tagged.or(record.failures.last()).and_then(Failure::message);
     // An event's level is fixed where it is written.
     macro_rules! emit {
         ($level:expr, $message:literal) => {
@@ -44,7 +47,7 @@ pub(super) fn ended(record: &Record) {
                 idempotency_key = record.idempotency_key(),
                 tag = record.tag(),
                 attempt_count = record.attempt_count,
-                error = record.failures.last().and_then(Failure::message),
+                error,
                 $message
             )
         };
