@@ -31,3 +31,15 @@ mod options {}
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/effects.md")]
+mod effects {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+mod testing {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/telemetry.md")]
+mod telemetry {}

@@ -38,6 +38,9 @@ impl Classify for Error {
 pub type Reply = Result<usize, Error>;
 
 pub struct Script {
+    /// A key for functions whose key does not matter.
+    #[allow(dead_code, reason = "not every test binary has such a function")]
+    pub id: u8,
     failures: Mutex<VecDeque<Verdict>>,
     calls: Mutex<Vec<(Instant, String)>>,
 }
@@ -45,7 +48,11 @@ pub struct Script {
 impl Script {
     /// Fails with each verdict in turn, and then succeeds.
     pub fn new(failures: impl IntoIterator<Item = Verdict>) -> Self {
-        Self { failures: Mutex::new(failures.into_iter().collect()), calls: Mutex::default() }
+        Self {
+            id: 7,
+            failures: Mutex::new(failures.into_iter().collect()),
+            calls: Mutex::default(),
+        }
     }
 
     pub fn transient(failures: usize) -> Self {

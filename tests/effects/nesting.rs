@@ -1,0 +1,158 @@
+//! Layers of retries do not multiply, and do not touch their neighbours.
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use retry_runtime::{
+    Outcome::*, Record, Verdict, observe, observe_blocking, retry, testing::no_wait_blocking,
+};
+use tokio::task::yield_now;
+
+use crate::{
+    script::{Error, Reply, Script},
+    support::{down, lost, outcomes, refused},
+};
+
+#[retry(base_delay = "1ms", effect = "pure")]
+async fn inner(script: &Script) -> Reply {
+    yield_now().await;
+    script.call()
+}
+
+#[retry(base_delay = "1ms", effect = "pure")]
+async fn around(body: &(impl AsyncFn() -> Reply + Sync)) -> Reply {
+    body().await
+}
+
+#[retry(base_delay = "1ms", effect = "pure")]
+async fn middle(script: &Script) -> Reply {
+    let reply = inner(script).await;
+    // The failure comes in a later poll than the give-up, perhaps on another thread.
+    yield_now().await;
+    reply
+}
+
+#[retry(base_delay = "1ms", effect = "pure")]
+async fn outer(script: &Script) -> Reply {
+    middle(script).await
+}
+
+#[track_caller]
+fn assert_filed_once(script: &Script, records: &[Record]) {
+    assert_eq!((script.calls(), outcomes(records)), (4, vec![Exhausted, Nested, Nested]));
+    assert_eq!(records.iter().map(Record::needs_review).collect::<Vec<_>>(), [true, false, false]);
+}
+
+async fn three_layers() {
+    let script = down();
+    assert_filed_once(&script, &observe(outer(&script)).await.1);
+}
+
+/// Fails just as the layers beside it do, for as long as they take to give up.
+async fn neighbour() {
+    #[retry(transient = 30, base_delay = "0s", effect = "pure")]
+    async fn read(script: &Script) -> Reply {
+        tokio::time::sleep(crate::script::ms(1)).await;
+        script.call()
+    }
+    assert_eq!(read(&Script::new(vec![lost(); 30])).await, Ok(31));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn three_layers_send_four_requests_on_many_threads() {
+    let tasks: Vec<_> =
+        (0..200).flat_map(|_| [tokio::spawn(three_layers()), tokio::spawn(neighbour())]).collect();
+    futures::future::try_join_all(tasks).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_share_a_task_do_not_touch_each_other() {
+    tokio::join!(three_layers(), neighbour(), three_layers());
+    tokio::select! {
+        () = async { loop { three_layers().await } } => {}
+        () = neighbour() => {}
+    }
+    let either = async |n| if n % 2 == 0 { three_layers().await } else { neighbour().await };
+    assert_eq!((0..50).map(either).collect::<FuturesUnordered<_>>().count().await, 50);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_an_attempt_joins_are_inside_it() {
+    let scripts = [down(), down(), down()];
+    let (_, records) = observe(around(&async || {
+        let calls: FuturesUnordered<_> = scripts.iter().map(inner).collect();
+        calls.collect::<Vec<_>>().await.remove(0)
+    }))
+    .await;
+    assert_eq!(scripts.each_ref().map(Script::calls), [4; 3]);
+    assert_eq!(outcomes(&records), [Exhausted, Exhausted, Exhausted, Nested]);
+}
+
+#[test]
+fn blocking_layers_send_four_requests() {
+    #[retry(effect = "pure")]
+    fn layers(script: &Script, depth: u8) -> Reply {
+        if depth == 1 { script.call() } else { layers(script, depth - 1) }
+    }
+    let script = down();
+    assert_filed_once(&script, &observe_blocking(|| no_wait_blocking(|| layers(&script, 3))).1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_failure_than_the_inner_one_is_retried() {
+    for own in [refused(), Verdict::transient()] {
+        let script = down();
+        let body = async || inner(&script).await.map_err(|_| Error::Attempt(0, own.clone()));
+        assert!(around(&body).await.is_err());
+        assert_eq!(script.calls(), 16);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_inner_call_that_recovered_or_never_retried_does_not_stop_the_outer() {
+    #[retry(transient = 0, effect = "pure")]
+    async fn once(script: &Script) -> Reply {
+        script.call()
+    }
+    let script = Script::new([lost(), lost()]);
+    assert_eq!(around(&async || once(&script).await).await, Ok(3));
+    let own = Script::new([lost()]);
+    let body = async || inner(&Script::new([lost()])).await.and_then(|_| own.call());
+    assert_eq!(around(&body).await, Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outer_call_that_can_differ_retries_anyway() {
+    #[retry(transient = 1, effect = "pure")]
+    async fn fall_back(scripts: &[Script]) -> Reply {
+        inner(&scripts[attempt!().number() as usize - 1]).await
+    }
+    #[retry(transient = 1, nested = "retry", effect = "pure")]
+    async fn insist(script: &Script) -> Reply {
+        inner(script).await
+    }
+    assert_eq!(fall_back(&[down(), Script::new([])]).await, Ok(1));
+    assert_eq!(insist(&Script::new(vec![lost(); 7])).await, Ok(8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn spawned_work_is_not_inside() {
+    let body = async || tokio::spawn(async { inner(&down()).await }).await.unwrap();
+    let (_, records) = observe(around(&body)).await;
+    assert_eq!((outcomes(&records), records[0].attempt_count()), (vec![Exhausted], 4));
+}
+
+#[test]
+fn successful_layers_allocate_nothing() {
+    #[retry(key = id, effect = "effectful")]
+    async fn charge(id: usize) -> Reply {
+        Ok(id)
+    }
+    #[retry(effect = "at_most_once")]
+    fn send() -> Reply {
+        Ok(2)
+    }
+    let mut reply = None;
+    let allocations = allocation_counter::measure(|| {
+        reply = futures::FutureExt::now_or_never(around(&async || Ok(charge(1).await? + send()?)));
+    });
+    assert_eq!((reply, allocations.count_total), (Some(Ok(3)), 0));
+}
