@@ -28,8 +28,12 @@ impl Clock {
 
     pub(crate) fn sleep(self, wait: Duration) -> Timer {
         let wait = wait.min(FOREVER);
-        if self == Self::Async && tokio::runtime::Handle::try_current().is_ok() {
-            Timer::Tokio { sleep: tokio::time::sleep(wait) }
+        // A panic is tokio's only way to say that a runtime was built without its timers.
+        if self == Self::Async
+            && tokio::runtime::Handle::try_current().is_ok()
+            && let Ok(sleep) = std::panic::catch_unwind(|| tokio::time::sleep(wait))
+        {
+            Timer::Tokio { sleep }
         } else {
             Timer::Thread { delay: futures_timer::Delay::new(wait) }
         }

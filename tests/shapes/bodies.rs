@@ -88,7 +88,9 @@ async fn the_result_is_known_by_its_type() {
         type Output = Reply;
     }
     macro_rules! reply {
-        () => { Reply };
+        () => {
+            Reply
+        };
     }
     #[retry(effect = "pure")]
     async fn io(script: &Script) -> io::Result<()> {
@@ -107,7 +109,9 @@ async fn the_result_is_known_by_its_type() {
         script.call()
     }
     #[retry(effect = "pure")]
-    async fn generic<T, E: Classify + Display>(work: &impl AsyncFn() -> Result<T, E>) -> Result<T, E> {
+    async fn generic<T, E: Classify + Display>(
+        work: &impl AsyncFn() -> Result<T, E>,
+    ) -> Result<T, E> {
         work().await
     }
     #[retry(classify = |_| Verdict::transient(), effect = "pure")]

@@ -70,8 +70,9 @@ async fn boxed_futures() {
         Box::pin(async move { value.send(script) })
     }
     let log = Log::default();
-    for function in [pinned, boxed, under, over, |script, value| opaque_under(script, value).boxed()]
-        as [fn(&Script, Value) -> BoxFuture<'_, Reply>; 5]
+    for function in
+        [pinned, boxed, under, over, |script, value| opaque_under(script, value).boxed()]
+            as [fn(&Script, Value) -> BoxFuture<'_, Reply>; 5]
     {
         function(&Script::transient(1), log.value("v")).await.unwrap();
         assert_eq!(log.take(), "send v', drop v', send v', drop v', drop v");

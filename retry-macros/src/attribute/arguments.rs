@@ -92,9 +92,10 @@ pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
                 let is_repeated = |attribute: &&Attribute| {
                     attribute.path().is_ident("cfg") || attribute.path().is_ident("allow")
                 };
-                let mut bindings = Bindings(Vec::new());
+                let is_variable = matches!((pattern, ty), (Pat::Ident(named), Some(ty)) if !may_be_unit(&named.ident, ty));
+                let mut bindings = Bindings { found: Vec::new(), is_variable };
                 bindings.visit_pat_mut(&mut pattern.clone());
-                arguments.extend(bindings.0.into_iter().map(|(ident, mutability)| Argument {
+                arguments.extend(bindings.found.into_iter().map(|(ident, mutability)| Argument {
                     name: ident.unraw().to_string(),
                     ident,
                     mutability,
@@ -109,15 +110,20 @@ pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
     arguments
 }
 
-struct Bindings(Vec<(Ident, Option<Token![mut]>)>);
+struct Bindings {
+    found: Vec<(Ident, Option<Token![mut]>)>,
+    /// The whole pattern is one variable, whatever its case.
+    is_variable: bool,
+}
 
 impl VisitMut for Bindings {
     fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
         // A capital marks a unit struct, which binds nothing.
-        let binds = binding.mutability.is_some()
+        let binds = self.is_variable
+            || binding.mutability.is_some()
             || !binding.ident.to_string().starts_with(char::is_uppercase);
-        if binds && self.0.iter().all(|(known, _)| *known != binding.ident) {
-            self.0.push((
+        if binds && self.found.iter().all(|(known, _)| *known != binding.ident) {
+            self.found.push((
                 binding.ident.clone(),
                 binding.mutability.filter(|_| binding.by_ref.is_none()),
             ));
@@ -126,7 +132,20 @@ impl VisitMut for Bindings {
     }
 }
 
-fn holding(ty: &Type) -> Holding {
+/// `Marker: Marker` matches a unit struct, and `A: Matrix` binds a variable.
+fn may_be_unit(pattern: &Ident, ty: &Type) -> bool {
+    match ty {
+        Type::Group(group) => may_be_unit(pattern, &group.elem),
+        Type::Path(path) => path
+            .path
+            .segments
+            .last()
+            .is_some_and(|last| last.ident == *pattern || last.ident == "Self"),
+        _ => false,
+    }
+}
+
+pub fn holding(ty: &Type) -> Holding {
     match ty {
         Type::Group(group) => holding(&group.elem),
         Type::Paren(paren) => holding(&paren.elem),

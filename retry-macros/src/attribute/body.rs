@@ -7,6 +7,8 @@ pub struct Body {
     around: Vec<(Group, Vec<TokenTree>, usize)>,
     attempt: Group,
     inner_attributes: TokenStream,
+    /// Statements that run once, before the loop.
+    prologue: TokenStream,
 }
 
 impl Body {
@@ -17,7 +19,7 @@ impl Body {
         let count = tokens.chunks_exact(3).take_while(is_inner_attribute).count();
         let inner_attributes = tokens.drain(..count * 3).collect();
         let attempt = if count == 0 { block } else { refill(&block, tokens.into_iter().collect()) };
-        Self { around: Vec::new(), attempt, inner_attributes }
+        Self { around: Vec::new(), attempt, inner_attributes, prologue: TokenStream::new() }
     }
 
     pub const fn attempt(&self) -> &Group {
@@ -32,10 +34,15 @@ impl Body {
         }
     }
 
+    pub fn rewrite(&mut self, prologue: TokenStream, attempt: TokenStream) {
+        self.prologue = prologue;
+        self.attempt = refill(&self.attempt, attempt);
+    }
+
     /// The body, with `statements` in the attempt's place. It keeps the user's own braces, so that
     /// lints such as `dead_code` still see the user's function.
     pub fn with(self, statements: TokenStream) -> Group {
-        let mut group = refill(&self.attempt, statements);
+        let mut group = refill(&self.attempt, [self.prologue, statements].into_iter().collect());
         for (outer, mut tokens, index) in self.around.into_iter().rev() {
             tokens[index] = group.into();
             group = refill(&outer, tokens.into_iter().collect());
@@ -51,6 +58,16 @@ pub fn refill(model: &Group, stream: TokenStream) -> Group {
     let mut group = Group::new(model.delimiter(), stream);
     group.set_span(model.span());
     group
+}
+
+/// How many of `tokens` belong to a nested `fn` or `use` at their start. It sees no argument of ours.
+pub fn nested_item(tokens: &[TokenTree]) -> Option<usize> {
+    let [TokenTree::Ident(keyword), TokenTree::Ident(_), ..] = tokens else { return None };
+    let is_function = keyword == "fn";
+    let is_end = |token| {
+        is_punct(Some(token), ';') || is_function && is_group(Some(token), Delimiter::Brace)
+    };
+    (is_function || keyword == "use").then(|| Some(tokens.iter().position(is_end)? + 1))?
 }
 
 pub fn is_punct(token: Option<&TokenTree>, expected: char) -> bool {

@@ -2,19 +2,25 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Ident, ReturnType, Signature, Type};
+use syn::{
+    Ident, Lifetime, ReturnType, Signature, Type, TypeReference,
+    visit_mut::{self, VisitMut},
+};
 
 use super::{
     Mistakes,
-    arguments::{self, Argument},
+    arguments::{self, Argument, Holding},
     body::Body,
     mentions::Mentions,
-    wrappers,
+    receiver, wrappers,
 };
+use crate::spelling::nearest;
 
 pub struct Function {
     /// Attributes and visibility.
     pub head: TokenStream,
+    /// The options of any further `#[retry]`.
+    pub repeats: Vec<TokenStream>,
     pub signature: Signature,
     pub body: Body,
     /// What one attempt returns. `None` if that is plainly no `Result`, or there is no attempt to find.
@@ -30,7 +36,7 @@ impl Function {
         let last = tokens.pop();
         let start = tokens.iter().position(starts_signature).unwrap_or(tokens.len());
         let signature = syn::parse2::<Signature>(tokens.drain(start..).collect());
-        let (signature, block) = match (signature, last.and_then(block)) {
+        let (mut signature, block) = match (signature, last.and_then(block)) {
             (Ok(signature), Some(block)) => (signature, block),
             (Ok(signature), None) => {
                 mistakes.on(&signature.ident, "this method has no body to retry; put `#[retry]` on each implementation, or give it a default body");
@@ -64,9 +70,14 @@ impl Function {
             }
             ReturnType::Default => result_type(&syn::parse_quote!(()), &signature.ident, mistakes),
         };
-        let arguments = arguments::of(&signature, &rebindings.unwrap_or_default());
+        let mut rebindings = rebindings.unwrap_or_default();
+        if rebindings.is_empty() {
+            rebindings.extend(receiver::rebind_pinned(&mut signature, &mut body));
+        }
+        let arguments = arguments::of(&signature, &rebindings);
         let mentions = Mentions::scan(body.attempt().stream(), &arguments);
         Some(Self {
+            repeats: take_repeats(&mut tokens, mistakes),
             head: tokens.into_iter().collect(),
             signature,
             body,
@@ -84,14 +95,27 @@ impl Function {
             .map(|receiver| &receiver.ident)
     }
 
-    /// Whether the result may borrow from an argument, as far as its spelling tells.
-    pub fn returns_borrow(&self) -> bool {
-        let spelling = self.output.to_token_stream().to_string();
-        spelling
-            .replace("& 'static", "")
-            .replace("&'static", "")
-            .replace("'static", "")
-            .contains(['&', '\''])
+    /// Whether the result may borrow from `argument`, as far as the spelling of their types tells.
+    pub fn may_return_borrow_of(&self, argument: &Argument) -> bool {
+        let elided_is_self = self
+            .arguments
+            .first()
+            .is_some_and(|first| first.is_receiver && first.holding != Holding::Owned);
+        self.output.iter().flat_map(lifetimes).any(|lifetime| match &*lifetime {
+            "static" => false,
+            "_" => argument.is_receiver || !elided_is_self,
+            _ => argument.ty.as_ref().is_none_or(|ty| lifetimes(ty).contains(&lifetime)),
+        })
+    }
+
+    /// The argument that `written` may be a slip for, and words that suggest it.
+    pub fn did_you_mean(&self, written: &str) -> (Option<&Argument>, String) {
+        let meant =
+            nearest(written, self.arguments.iter().map(|argument| (argument.written(), argument)));
+        (
+            meant,
+            meant.map(|meant| format!("; did you mean `{}`?", meant.written())).unwrap_or_default(),
+        )
     }
 
     /// The arguments that an option's expression uses.
@@ -130,4 +154,41 @@ fn result_type(returned: &Type, name: &Ident, mistakes: &mut Mistakes) -> Option
         _ => mistakes.on(returned, message),
     }
     None
+}
+
+/// The names of the lifetimes in `ty`, with `_` for one that is elided.
+fn lifetimes(ty: &Type) -> Vec<String> {
+    struct Lifetimes(Vec<String>);
+
+    impl VisitMut for Lifetimes {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            self.0.push(lifetime.ident.to_string());
+        }
+
+        fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {
+            self.0.extend(reference.lifetime.is_none().then(|| "_".to_owned()));
+            visit_mut::visit_type_reference_mut(self, reference);
+        }
+    }
+    let mut lifetimes = Lifetimes(Vec::new());
+    lifetimes.visit_type_mut(&mut ty.clone());
+    lifetimes.0
+}
+
+/// Takes any further `#[retry(..)]` out of `head`, and gives its options. Two would make a loop of loops.
+fn take_repeats(head: &mut Vec<TokenTree>, mistakes: &mut Mistakes) -> Vec<TokenStream> {
+    let mut repeats = Vec::new();
+    for at in (1..head.len()).rev() {
+        if let Some(TokenTree::Group(attribute)) = head.get(at)
+            && attribute.delimiter() == Delimiter::Bracket
+            && let [.., TokenTree::Ident(name), TokenTree::Group(options)] =
+                &attribute.stream().into_iter().collect::<Vec<_>>()[..]
+            && name == "retry"
+        {
+            mistakes.on(name, "a function takes one `#[retry]`; move these options into the first");
+            repeats.push(options.stream());
+            head.drain(at - 1..=at);
+        }
+    }
+    repeats
 }

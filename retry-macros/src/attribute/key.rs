@@ -21,7 +21,7 @@ pub struct Key {
     pub must_be_used: bool,
 }
 
-pub fn find(options: &Options, function: &Function, mistakes: &mut Mistakes) -> Option<Key> {
+pub fn find(options: &mut Options, function: &Function, mistakes: &mut Mistakes) -> Option<Key> {
     let is_effectful = options.effect() == Some(Effect::Effectful);
     let (expr, span, is_whole_argument) = match &options.key {
         Some(given) => (
@@ -44,12 +44,16 @@ pub fn find(options: &Options, function: &Function, mistakes: &mut Mistakes) -> 
             _ => return None,
         },
     };
-    let mut key = Key { expr, span, must_be_used: false };
-    if is_effectful {
-        match fault(&key, is_whole_argument, function) {
-            Some(mistake) => mistakes.0.push(mistake),
-            None => key.must_be_used = true,
-        }
+    let key = Key { expr, span, must_be_used: is_effectful };
+    if is_effectful && let Some(mistake) = fault(&key, is_whole_argument, function) {
+        mistakes.0.push(mistake);
+        // The fix for a `&mut` key is not to lend it, so the rule about that must not suggest so.
+        let borrows = function
+            .arguments_in(&key.expr)
+            .into_iter()
+            .filter(|source| source.is_mutable_borrow() && !source.is_receiver);
+        options.lend.extend(borrows.map(|source| source.ident.clone()));
+        return None;
     }
     Some(key)
 }
@@ -104,7 +108,11 @@ fn missing(options: &Options, mistakes: &mut Mistakes) -> Option<Key> {
 fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn::Error> {
     let sources = function.arguments_in(&key.expr);
     if sources.is_empty() {
-        let message = "the idempotency key must come from an argument, so that every attempt sends the same one and no other call does";
+        let first = key.expr.clone().into_iter().next().map(|first| first.to_string());
+        let advice = function.did_you_mean(&first.unwrap_or_default()).1;
+        let message = format!(
+            "the idempotency key must come from an argument, so that every attempt sends the same one and no other call does{advice}"
+        );
         return Some(syn::Error::new_spanned(&key.expr, message));
     }
     for source in sources {

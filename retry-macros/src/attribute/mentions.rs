@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 
 use super::{
     arguments::Argument,
-    body::{is_group, is_punct},
+    body::{is_group, is_punct, nested_item},
 };
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Mentions {
 impl Mentions {
     pub fn scan(code: TokenStream, arguments: &[Argument]) -> Self {
         let mut mentions = Self::default();
-        mentions.walk(code, arguments);
+        mentions.walk(code, arguments, false);
         mentions
     }
 
@@ -37,19 +37,18 @@ impl Mentions {
         })
     }
 
-    fn walk(&mut self, code: TokenStream, arguments: &[Argument]) {
+    fn walk(&mut self, code: TokenStream, arguments: &[Argument], in_macro: bool) {
         let is_argument = |name: &str| arguments.iter().any(|argument| argument.name == name);
         let tokens: Vec<TokenTree> = code.into_iter().collect();
-        let mut in_nested_fn = false;
+        let mut skip_until = 0;
         for (at, token) in tokens.iter().enumerate() {
             let (before, after) = (&tokens[..at], &tokens[at + 1..]);
             match token {
-                // A nested function sees none of the arguments, and may have its own attribute.
-                _ if in_nested_fn => {
-                    in_nested_fn =
-                        !is_group(Some(token), Delimiter::Brace) && !is_punct(Some(token), ';')
+                _ if at < skip_until => {}
+                _ if let Some(length) = nested_item(&tokens[at..]) => skip_until = at + length,
+                TokenTree::Group(group) => {
+                    self.walk(group.stream(), arguments, in_macro || is_punct(before.last(), '!'));
                 }
-                TokenTree::Group(group) => self.walk(group.stream(), arguments),
                 TokenTree::Literal(literal) => {
                     let text = literal.to_string();
                     self.places.extend(
@@ -63,13 +62,16 @@ impl Mentions {
                 {
                     let spelling = ident.to_string();
                     let name = spelling.trim_start_matches("r#");
+                    // `name: value` labels a field, except in a macro such as `json!`.
+                    let is_label = !in_macro && is_punct(after.first(), ':');
                     if is_punct(after.first(), '!')
-                        && matches!(after.get(1), Some(TokenTree::Group(_)))
+                        && let Some(TokenTree::Group(input)) = after.get(1)
                     {
-                        self.note_macro(name, ident.span());
-                    } else if spelling == "fn" {
-                        in_nested_fn = matches!(after.first(), Some(TokenTree::Ident(_)));
-                    } else if is_argument(name) {
+                        // Ours take no input, so one that does is the user's own.
+                        if input.stream().is_empty() {
+                            self.note_macro(name, ident.span());
+                        }
+                    } else if is_argument(name) && !is_label {
                         self.places.push([vec![name.to_owned()], fields(after)].concat());
                     }
                 }

@@ -13,15 +13,18 @@ mod key;
 mod mentions;
 mod options;
 mod passing;
+mod receiver;
 mod rules;
 mod settings;
+#[cfg(test)]
+mod soup;
 mod values;
 mod wrappers;
 
 use std::fmt::Display;
 
 use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 
 use function::Function;
 use options::Options;
@@ -29,10 +32,16 @@ use options::Options;
 pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut mistakes = Mistakes::default();
     let mut output = match Function::parse(item.clone(), &mut mistakes) {
-        Some(function) => {
+        Some(mut function) => {
+            let options = std::iter::once(options).chain(function.repeats.clone());
             let mut options = Options::parse(options, function.renamed_self(), &mut mistakes);
-            let key = key::find(&options, &function, &mut mistakes);
+            let key = key::find(&mut options, &function, &mut mistakes);
             rules::check(&mut options, &function, &mut mistakes);
+            if !mistakes.0.is_empty() {
+                // What only a refused option uses is not the user's to fix.
+                let head = function.head;
+                function.head = quote!(#[allow(unused)] #head);
+            }
             expand::expand(&options, function, key.as_ref())
         }
         None => item,

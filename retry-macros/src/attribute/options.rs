@@ -15,8 +15,8 @@ use super::{
     Mistakes,
     arguments::Argument,
     guesses,
+    receiver::rename_self,
     values::{self, Value},
-    wrappers::rename_self,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,16 +75,12 @@ pub struct Options {
 impl Options {
     /// `renamed_self` is what another macro has turned the body's `self` into.
     pub fn parse(
-        tokens: TokenStream,
+        lists: impl Iterator<Item = TokenStream>,
         renamed_self: Option<&Ident>,
         mistakes: &mut Mistakes,
     ) -> Self {
-        let tokens = match renamed_self {
-            Some(renamed) => rename_self(tokens, renamed),
-            None => tokens,
-        };
         let mut options = Self::default();
-        let all = |input: ParseStream<'_>| {
+        let mut all = |input: ParseStream<'_>| {
             while !input.is_empty() {
                 if let Err(mistake) = options.parse_one(input, mistakes) {
                     mistakes.0.push(mistake);
@@ -93,8 +89,14 @@ impl Options {
             }
             Ok(())
         };
-        // This fails only on leftovers inside a group, whose option has had its error.
-        let _ = all.parse2(tokens);
+        for list in lists {
+            let list = match renamed_self {
+                Some(renamed) => rename_self(list, renamed),
+                None => list,
+            };
+            // This fails only on leftovers inside a group, whose option has had its error.
+            let _ = (&mut all).parse2(list);
+        }
         options
     }
 

@@ -136,14 +136,12 @@ impl Statements {
         let Argument { ident, attributes, .. } = argument;
         // A fresh reborrow lets the body pass the reference on, as it could without the attribute.
         let reborrow = match argument.holding {
-            _ if argument.is_keyword()
-                || argument.mutability.is_some() && !argument.is_receiver =>
-            {
-                None
-            }
+            _ if argument.is_keyword() => None,
+            Holding::PinMut => Some(quote!(#ident.as_mut())),
+            // The body may assign to it, and later attempts must see that too.
+            _ if argument.mutability.is_some() && !argument.is_receiver => None,
             Holding::Mut => Some(quote!(&mut *#ident)),
             Holding::OptionMut => Some(quote!(#ident.as_deref_mut())),
-            Holding::PinMut => Some(quote!(#ident.as_mut())),
             Holding::Shared | Holding::Owned => None,
         };
         if argument.holding != Holding::Mut && argument.mutability.is_none() {
@@ -154,12 +152,14 @@ impl Statements {
             }
         }
         // A result that borrows from the argument cannot outlive a unique borrow made in a loop.
-        if function.returns_borrow() {
+        if function.may_return_borrow_of(argument) {
             return;
         }
         match reborrow {
             Some(reborrow) => {
-                self.in_attempt.extend(quote!(#(#attributes)* let #ident = #reborrow;))
+                let mutability =
+                    argument.mutability.filter(|_| argument.holding == Holding::PinMut);
+                self.in_attempt.extend(quote!(#(#attributes)* let #mutability #ident = #reborrow;));
             }
             None if argument.holding == Holding::Mut => self.hold(argument, &quote!(*#ident)),
             None => self.hold(argument, &quote!(#ident)),

@@ -77,13 +77,7 @@ fn lent_arguments_exist(options: &mut Options, function: &Function, mistakes: &m
     for lent in &mut options.lend {
         let written = syn::ext::IdentExt::unraw(&*lent).to_string();
         if function.arguments.iter().all(|argument| argument.name != written) {
-            let meant = crate::spelling::nearest(
-                &written,
-                function.arguments.iter().map(|argument| (argument.written(), argument)),
-            );
-            let advice = meant
-                .map(|meant| format!("; did you mean `{}`?", meant.written()))
-                .unwrap_or_default();
+            let (meant, advice) = function.did_you_mean(&written);
             mistakes.on(
                 &*lent,
                 format!("`lend` names arguments, and this function has no `{written}`{advice}"),

@@ -1,13 +1,13 @@
 //! Finds the user's own block inside what `#[async_trait]`, `#[instrument]` or a hand-written
 //! `async move` has put around it. The loop goes there, so the wrappers run once for each call.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenTree};
 use syn::{
     Block, Expr, GenericArgument, Ident, Pat, PathArguments, PathSegment, ReturnType, Signature,
     Stmt, Type, TypeParamBound, parse::Parser,
 };
 
-use super::body::{Body, is_group, is_punct, is_word, refill};
+use super::body::{Body, is_group, is_punct, is_word};
 
 /// `#[async_trait]` moves an argument's pattern into the body: `let pattern = source;`.
 pub struct Rebinding {
@@ -157,17 +157,4 @@ fn source_of(value: &Expr) -> Option<Ident> {
         },
         _ => None,
     }
-}
-
-/// Gives `self` in the options the name that it has in the body.
-pub fn rename_self(tokens: TokenStream, renamed: &Ident) -> TokenStream {
-    let tokens: Vec<TokenTree> = tokens.into_iter().collect();
-    let rename = |(at, token): (usize, &TokenTree)| match token {
-        TokenTree::Group(group) => refill(group, rename_self(group.stream(), renamed)).into(),
-        TokenTree::Ident(word) if word == "self" && !is_punct(tokens.get(at + 1), ':') => {
-            Ident::new(&renamed.to_string(), renamed.span().located_at(word.span())).into()
-        }
-        other => other.clone(),
-    };
-    tokens.iter().enumerate().map(rename).collect()
 }
