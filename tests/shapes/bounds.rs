@@ -99,6 +99,7 @@ impl Order {
 }
 
 #[tokio::test(start_paused = true)]
+#[allow(clippy::needless_arbitrary_self_type)]
 async fn an_argument_need_not_be_sync() {
     macro_rules! check {
         ($attempts:literal, $name:ident $(: $ty:ty)?, [$($borrow:tt)*], $($options:tt)*) => {

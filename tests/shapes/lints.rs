@@ -3,7 +3,6 @@
 #![warn(clippy::pedantic, clippy::nursery, unused, rust_2018_idioms, unused_qualifications)]
 #![warn(unused_results, trivial_casts, trivial_numeric_casts, let_underscore_drop)]
 #![warn(clippy::shadow_same, clippy::shadow_reuse, clippy::unwrap_used, clippy::as_conversions)]
-#![forbid(unreachable_code, unused_braces, unused_parens, unused_mut)]
 
 use std::{pin::Pin, time::Duration};
 
@@ -24,6 +23,7 @@ fn verdict(error: &Error) -> Verdict {
 
 const fn log(_: &Error, _: &Retrying<'_>) {}
 
+#[forbid(unused_mut, unused_variables, unused_macros, unreachable_code)]
 #[retry(
     effect = "pure", transient = RETRIES, repairable = 1, max_attempts = 100_000, base_delay = DELAY,
     factor = FACTOR, max_delay = "1h", jitter = "equal", max_retry_after = "2m", retry_for = "1m",
@@ -49,6 +49,7 @@ async fn every_option(
 }
 
 #[rustfmt::skip]
+#[forbid(unused_braces, unused_parens)]
 #[retry(effect = "pure", base_delay = "0s")]
 fn one_line(script: &Script, text: String) -> Reply { script.send(text) }
 
@@ -60,6 +61,7 @@ fn blocking(script: &Script, key: IdempotencyKey, seen: Option<&mut Vec<u8>>) ->
     script.send(key)
 }
 
+#[forbid(unreachable_code)]
 #[retry(effect = "pure")]
 async fn diverges(script: &Script) -> Reply {
     loop {
@@ -73,6 +75,7 @@ async fn diverges(script: &Script) -> Reply {
 #[derive(Clone)]
 struct Client(u8);
 
+#[forbid(unused_mut, unused_assignments)]
 impl Client {
     #[retry(effect = "effectful", transient = 2, key = self.0, cancel = &token, policy = &Policy::new())]
     async fn owned(self, script: &Script, token: CancellationToken) -> Reply {

@@ -81,7 +81,7 @@ macro_rules! methods {
             $(#[$above])?
             #[retry(
                 effect = "effectful", key = self$($of)*.id, policy = self$($of)*.policy, cancel = &self$($of)*.token,
-                upstream = &self$($of)*.upstream, on_retry = |_, _| self$($of_mut)*.log.note("retry"), lend(self, seen)
+                upstream = &self$($of)*.upstream, on_retry = |_, _| self$($of)*.log.note("retry"), lend(self, seen)
             )]
             $(#[$below])?
             async fn lent(&mut self, script: &Script, seen: &mut Vec<u8>) -> Reply {
@@ -223,14 +223,14 @@ macro_rules! suite {
 
             #[tokio::test(start_paused = true)]
             async fn body_macros_and_arguments() {
-                let (subject, log) = (subject(parts()), Log::default());
+                let (this, log) = (subject(parts()), Log::default());
                 let script = Script::new([Verdict::repairable("!"), Verdict::transient(), Verdict::transient()]);
                 let pair = ("a".into(), log.permit("p"));
-                let (_, records) = observe(subject.macros(&script, "t".into(), pair, log.permit("p"))).await;
+                let (_, records) = observe(this.macros(&script, "t".into(), pair, log.permit("p"))).await;
                 assert_eq!(script.requests(), ["at", "at!", "at!"]);
                 assert_eq!(records[0].outcome(), Outcome::Committed);
                 assert_eq!(log.take(), "drop p, drop p");
-                assert_eq!(subject.keyed(&flaky(), IdempotencyKey::random()).await, Ok(3));
+                assert_eq!(this.keyed(&flaky(), IdempotencyKey::random()).await, Ok(3));
             }
 
             #[tokio::test(start_paused = true)]

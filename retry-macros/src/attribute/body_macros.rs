@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
-use super::{function::Function, options::Options};
+use super::{blamed_on, function::Function, options::Options};
 
 /// The statements that go before an attempt. `past` gives the call's earlier failures.
 pub fn define(
@@ -28,9 +28,10 @@ pub fn define(
         );
     }
     // Named by the `repairable` token, the macro makes rustc warn there if the body never reads it.
-    if let Some(span) = mentions.feedback.or(repairable.filter(|_| mentions.attempt.is_none())) {
-        let feedback = Ident::new("feedback", span);
-        let warning = mentions.feedback.is_none().then(|| {
+    if let Some(span) = mentions.feedback.or(repairable) {
+        let is_unread = mentions.feedback.or(mentions.attempt).is_none();
+        let feedback = Ident::new("feedback", if is_unread { span } else { blamed_on(span) });
+        let warning = is_unread.then(|| {
             quote_spanned! {Span::mixed_site()=>
                 #[warn(
                     unused_macros,
