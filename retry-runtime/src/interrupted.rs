@@ -27,6 +27,7 @@ pub enum Interrupted {
     CircuitOpen,
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for Interrupted {
     fn classify(&self) -> Verdict {
         match self {

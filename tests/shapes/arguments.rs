@@ -110,6 +110,24 @@ async fn a_field_or_a_label_of_the_same_name_is_no_use_of_an_argument() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_key_may_be_shadowed_by_a_value_made_from_it() {
+    #[retry(effect = "effectful")]
+    async fn f(script: &Script, idempotency_key: u8) -> Reply {
+        #[cfg(false)]
+        let idempotency_key = 0;
+        script.send(idempotency_key)
+    }
+    #[retry(effect = "effectful")]
+    async fn g(script: &Script, idempotency_key: u8) -> Reply {
+        let idempotency_key: String = format!("order-{idempotency_key}");
+        script.send(idempotency_key)
+    }
+    let script = Script::transient(4);
+    assert!(f(&script, 1).await.is_err() && g(&script, 2).await.is_err());
+    assert_eq!(script.requests(), ["1", "1", "order-2", "order-2"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_retries_off_nothing_is_cloned_or_lent() {
     #[retry(transient = 0, effect = "effectful")]
     async fn f(script: &Script, value: Value, permit: Permit, count: &mut u8) -> Reply {

@@ -70,17 +70,18 @@ fn either_side_of_instrument() {
     assert_eq!((client.over(&flaky()), client.count), (Ok(3), 3));
 }
 
-#[test]
-fn arguments_are_cloned_held_and_dropped_as_in_an_async_function() {
-    #[retry(base_delay = Duration::ZERO, effect = "pure")]
-    fn f(script: &Script, _: Permit, _held: Permit, value: Value) -> Reply {
-        value.send(script)
-    }
     impl Value {
         #[retry(base_delay = "0s", effect = "pure")]
         fn send_blocking(self, script: &Script) -> Reply {
             self.send(script)
         }
+    }
+
+#[test]
+fn arguments_are_cloned_held_and_dropped_as_in_an_async_function() {
+    #[retry(base_delay = Duration::ZERO, effect = "pure")]
+    fn f(script: &Script, _: Permit, _held: Permit, value: Value) -> Reply {
+        value.send(script)
     }
     let log = Log::default();
     f(&Script::transient(1), log.permit("a"), log.permit("b"), log.value("v")).unwrap();

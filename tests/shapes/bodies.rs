@@ -34,7 +34,7 @@ async fn closures_blocks_and_loops_keep_their_own_control_flow() {
     #[retry(effect = "pure")]
     async fn f(script: &Script) -> R<(Option<u8>, bool, u8)> {
         let first = |bytes: &[u8]| Some(bytes.first()? + 1);
-        let inner = async { io::Result::Ok(Err::<u8, _>(reset())?) };
+        let inner = async { io::Result::Ok(Err::<u8, _>(reset())? + 1) };
         let mut count = 0;
         'attempt: loop {
             count += 1;
@@ -60,7 +60,7 @@ async fn results_coerce_and_may_be_opaque() {
         Ok(Box::new("text"))
     }
     #[retry(effect = "pure")]
-    async fn nested(script: &Script) -> R<impl Iterator<Item = impl Display> + use<>> {
+    async fn nested(script: &Script) -> R<impl Iterator<Item = impl Display>> {
         Ok(0..script.call()?)
     }
     #[retry(effect = "pure")]

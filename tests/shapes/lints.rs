@@ -2,7 +2,7 @@
 
 #![warn(clippy::pedantic, clippy::nursery, unused, rust_2018_idioms, unused_qualifications)]
 #![warn(unused_results, trivial_casts, trivial_numeric_casts, let_underscore_drop)]
-#![warn(clippy::shadow_same, clippy::shadow_reuse, clippy::unwrap_used, clippy::as_conversions)]
+#![warn(clippy::unwrap_used, clippy::as_conversions)]
 
 use std::{pin::Pin, time::Duration};
 

@@ -1,12 +1,13 @@
 //! Finds the idempotency key, and holds an effectful function to it.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, Type, spanned::Spanned};
 
 use super::{
     Mistakes,
     arguments::{Argument, Holding},
+    body::{is_group, is_punct, is_word},
     function::Function,
     mentions::Mentions,
     options::{Effect, Options},
@@ -53,7 +54,9 @@ pub fn find(options: &mut Options, function: &Function, mistakes: &mut Mistakes)
             .into_iter()
             .filter(|source| source.is_mutable_borrow() && !source.is_receiver);
         options.lend.extend(borrows.map(|source| source.ident.clone()));
-        return None;
+        // A misspelt name must not be reported twice, but a call stays, so that its imports are used.
+        let is_call = matches!(options.key.as_ref().map(|given| &given.value), Some(Expr::Call(_)));
+        return is_call.then_some(Key { must_be_used: false, ..key });
     }
     Some(key)
 }
@@ -90,6 +93,9 @@ fn missing(options: &Options, mistakes: &mut Mistakes) -> Option<Key> {
     let off = match (&options.policy, &options.transient) {
         (Some(_), _) => {
             "or turn retries off: remove `policy`, which can turn them on, and write `transient = 0`"
+        }
+        (_, Some(count)) if count.value.literal().is_none() => {
+            "or turn retries off with `transient = 0`; a constant does not, whatever its value"
         }
         _ => "or turn retries off with `transient = 0`",
     };
@@ -129,12 +135,22 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
             _ if source.is_mutable_borrow() => {
                 format!("{what} is a `&mut`, {risk}; take the key by shared reference")
             }
-            _ if source.mutability.is_some() => format!("{what} is `mut`, {risk}; remove `mut`"),
+            _ if let Some(mutability) = source.mutability => {
+                let message = format!("{what} is `mut`, {risk}; remove `mut`");
+                return Some(syn::Error::new(mutability.span, message));
+            }
             _ if name.starts_with('_') => {
                 let plain = name.trim_start_matches('_');
                 format!(
                     "the leading `_` says that {what} is never used, but it protects a retry only if it is sent; name it `{plain}` and send it"
                 )
+            }
+            _ if let Some(shadow) = shadow_of(source, function) => {
+                let message = format!(
+                    "this hides the caller's `{name}` before anything has used it, and a key made here is new at each attempt\n\
+                     remove this `let`, and send the key that the function was given"
+                );
+                return Some(syn::Error::new(shadow, message));
             }
             _ => continue,
         };
@@ -143,4 +159,20 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
     let is_used = function.mentions.covers(&Mentions::scan(key.expr.clone(), &function.arguments));
     let message = "the body never uses the idempotency key, so the server could not tell a retry from a new request; send the key with the request";
     (!is_used).then(|| syn::Error::new_spanned(&key.expr, message))
+}
+
+/// A plain `let` that hides `source` before any use. rustc finds the other ways, in plainer words.
+fn shadow_of(source: &Argument, function: &Function) -> Option<Span> {
+    let mut tokens: Vec<TokenTree> = function.body.attempt().stream().into_iter().collect();
+    tokens.retain(|token| !is_word(Some(token), "mut"));
+    let at = (1..tokens.len())
+        .find(|&at| is_word(tokens.get(at - 1), "let") && is_word(tokens.get(at), &source.name))?;
+    // A `cfg` may take the statement away.
+    if at >= 2 && is_group(tokens.get(at - 2), Delimiter::Bracket) {
+        return None;
+    }
+    let end = (at..tokens.len()).find(|&end| is_punct(tokens.get(end), ';'))?;
+    let shadow = tokens.remove(at).span();
+    let until_hidden = tokens.drain(..end).collect();
+    (!Mentions::scan(until_hidden, &function.arguments).names(source)).then_some(shadow)
 }

@@ -177,7 +177,11 @@ impl Options {
         if ahead.parse::<Token![=]>().is_err() || ahead.is_empty() || ahead.peek(Token![,]) {
             return Err(Error::new(span, format!("`{option}` needs a value: `{option} = ..`")));
         }
-        let expr = &ahead.parse::<Expr>()?;
+        let expr = &ahead.parse::<Expr>().map_err(|error| {
+            // At the end of the input there is no token to point at.
+            let span = if ahead.is_empty() { span } else { error.span() };
+            Error::new(span, format!("cannot read the value of `{option}`: {error}"))
+        })?;
         input.advance_to(&ahead);
 
         let count = || values::count(option, expr).map(|value| Some(Given { span, value }));

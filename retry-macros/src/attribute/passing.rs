@@ -82,7 +82,12 @@ impl Statements {
                 && key_sources.iter().any(|source| source.name == argument.name);
             match passing {
                 Passing::Lent => statements.lend(argument, function),
-                Passing::Cloned => statements.clone(argument, is_key, runtime),
+                Passing::Cloned => {
+                    statements.clone(argument, is_key, runtime);
+                    if !function.is_async {
+                        statements.consume(argument);
+                    }
+                }
                 Passing::Moved if statements.borrows => {
                     statements.rebind(argument, is_key, &quote!(), true)
                 }
@@ -113,22 +118,36 @@ impl Statements {
         self.rebind(argument, is_key, &copy, self.borrows);
     }
 
+    /// Moves the original, or clippy would say that it need not be passed by value. An `async fn`
+    /// moves its arguments anyway.
+    fn consume(&mut self, argument: &Argument) {
+        let Argument { ident, attributes, .. } = argument;
+        if !argument.is_keyword() {
+            self.before_loop.extend(quote!(#(#attributes)* let #ident = #ident;));
+        }
+    }
+
     /// Binds the argument afresh for one attempt, to `value` or else to itself.
     fn rebind(&mut self, argument: &Argument, is_key: bool, value: &TokenStream, hold: bool) {
         let Argument { ident, attributes, mutability, .. } = argument;
-        let hold = hold && !is_key;
-        if !argument.is_keyword() {
-            let value = if value.is_empty() { &quote!(#ident) } else { value };
-            let mutability = if hold { quote!(mut) } else { quote!(#mutability) };
-            let must_use = is_key.then(|| {
-                quote!(#[deny(unused_variables, reason = "the body must send this idempotency key: one that it makes itself is new at each attempt")])
-            });
-            self.before_attempt
-                .extend(quote!(#(#attributes)* #must_use let #mutability #ident = #value;));
+        if argument.is_keyword() {
+            if hold {
+                self.needs_mut_self = true;
+                self.hold(argument, &quote!(#ident));
+            }
+            return;
         }
+        let value = if value.is_empty() { &quote!(#ident) } else { value };
+        let must_use = is_key.then(|| {
+            quote!(#[deny(unused_variables, reason = "the body must send this idempotency key: one that it makes itself is new at each attempt")])
+        });
+        let binding = quote!(#(#attributes)* #must_use let #mutability #ident);
         if hold {
-            self.needs_mut_self |= argument.is_keyword();
+            self.before_attempt.extend(quote!(#(#attributes)* let mut #ident = #value;));
             self.hold(argument, &quote!(#ident));
+            self.in_attempt.extend(quote!(#binding = #ident;));
+        } else {
+            self.before_attempt.extend(quote!(#binding = #value;));
         }
     }
 

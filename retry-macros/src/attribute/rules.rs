@@ -49,6 +49,8 @@ fn only_pure_is_repaired(options: &mut Options, function: &Function, mistakes: &
         (None, _, Some(feedback)) if !options.is_unreadable("repairable") => {
             let fix = if impure.is_some() {
                 "only a pure function can be repaired, so remove it"
+            } else if options.repairable.is_some() {
+                "raise `repairable` above 0"
             } else {
                 "add `repairable = 1` to the attribute"
             };

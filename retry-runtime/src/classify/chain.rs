@@ -78,18 +78,21 @@ impl Drop for Walk {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for dyn Error {
     fn classify(&self) -> Verdict {
         by_source(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for dyn Error + Send {
     fn classify(&self) -> Verdict {
         by_source(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for dyn Error + Send + Sync {
     fn classify(&self) -> Verdict {
         by_source(self)
@@ -97,6 +100,7 @@ impl Classify for dyn Error + Send + Sync {
 }
 
 #[cfg(feature = "anyhow")]
+#[diagnostic::do_not_recommend]
 impl Classify for anyhow::Error {
     fn classify(&self) -> Verdict {
         walk(Link::of_anyhow(self)).unwrap_or(Verdict::unknown())

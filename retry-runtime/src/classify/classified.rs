@@ -60,6 +60,7 @@ impl Error for Classified {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for Classified {
     fn classify(&self) -> Verdict {
         self.verdict.clone()

@@ -49,6 +49,7 @@ impl Invalid {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for Invalid {
     fn classify(&self) -> Verdict {
         let verdict = Verdict::repairable(&self.reason).with_tag(self.tag.clone());

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use crate::{Classify, Interrupted, Verdict, by_source};
 
 /// The kind decides. If it says nothing, as `Other` does, the error inside decides.
+#[diagnostic::do_not_recommend]
 impl Classify for io::Error {
     fn classify(&self) -> Verdict {
         by_source(self)

@@ -50,24 +50,28 @@ pub trait Classify {
     fn classify(&self) -> Verdict;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Classify + ?Sized> Classify for &T {
     fn classify(&self) -> Verdict {
         T::classify(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Classify + ?Sized> Classify for Box<T> {
     fn classify(&self) -> Verdict {
         T::classify(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Classify + ?Sized> Classify for Arc<T> {
     fn classify(&self) -> Verdict {
         T::classify(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for Infallible {
     fn classify(&self) -> Verdict {
         match *self {}

@@ -7,6 +7,7 @@ use crate::{Classify, Verdict};
 
 /// `not_applied` speaks of the statement that failed and of its transaction, not of one that the
 /// same attempt committed earlier.
+#[diagnostic::do_not_recommend]
 impl Classify for Error {
     fn classify(&self) -> Verdict {
         match self {

@@ -4,12 +4,14 @@ use tokio::{task::JoinError, time::error::Elapsed};
 
 use crate::{Classify, Verdict};
 
+#[diagnostic::do_not_recommend]
 impl Classify for Elapsed {
     fn classify(&self) -> Verdict {
         Verdict::transient().with_tag("elapsed")
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for JoinError {
     fn classify(&self) -> Verdict {
         if self.is_cancelled() {

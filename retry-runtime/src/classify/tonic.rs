@@ -10,6 +10,7 @@ use crate::{Class, Classify, Verdict, by_source};
 /// Deeper than any chain that a connector makes.
 const CONNECT_DEPTH: usize = 16;
 
+#[diagnostic::do_not_recommend]
 impl Classify for Status {
     fn classify(&self) -> Verdict {
         let code = self.code();
@@ -74,6 +75,7 @@ fn pushback(status: &Status) -> Option<Result<Duration, DoNotRetry>> {
     Some(millis.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis).ok_or(DoNotRetry))
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for TimeoutExpired {
     fn classify(&self) -> Verdict {
         Verdict::transient().with_tag("grpc_timeout")
@@ -81,6 +83,7 @@ impl Classify for TimeoutExpired {
 }
 
 /// Transient only if the cause is, so that a bad certificate or a proxy's refusal is not retried.
+#[diagnostic::do_not_recommend]
 impl Classify for ConnectError {
     fn classify(&self) -> Verdict {
         let verdict = recognise_chain(&*self.0).unwrap_or_else(|| {
@@ -96,6 +99,7 @@ impl Classify for ConnectError {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for transport::Error {
     fn classify(&self) -> Verdict {
         by_source(self)

@@ -136,6 +136,7 @@ impl HttpError {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Classify for HttpError {
     fn classify(&self) -> Verdict {
         self.0.verdict.clone()

@@ -13,6 +13,7 @@ const DEPTH_LIMIT: usize = 32;
 
 /// A failure to connect may have applied: the server can handle a POST and then redirect it to an
 /// address that is down, and the error looks the same. See [`classify_without_redirects`].
+#[diagnostic::do_not_recommend]
 impl Classify for reqwest::Error {
     fn classify(&self) -> Verdict {
         if let Some(status) = self.status() {

@@ -1,0 +1,10 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[retry(lend(reader), effect = "idempotent")]
+async fn put(reader: &mut impl io::Read) -> io::Result<()> {
+    reader.read_exact(&mut [0])
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[derive(Clone)]
+struct Upload(Vec<u8>);
+
+#[retry(effect = "idempotent")]
+async fn put(body: Upload) -> io::Result<()> {
+    drop(body);
+    Ok(())
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::retry;
+
+struct Request(String);
+
+impl Request {
+    #[retry(effect = "pure")]
+    async fn send(self) -> io::Result<String> {
+        Ok(self.0)
+    }
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use std::io;
+
+use retry_runtime::retry;
+
+trait Client {
+    #[retry(effect = "pure")]
+    async fn fetch(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn main() {}

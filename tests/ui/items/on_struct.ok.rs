@@ -1,0 +1,12 @@
+use std::io;
+
+use retry_runtime::retry;
+
+struct Client;
+
+#[retry(effect = "pure")]
+async fn fetch(_: &Client) -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}

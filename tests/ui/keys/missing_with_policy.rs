@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::{Policy, retry};
+
+#[retry(transient = 0, policy = Policy::new(), effect = "effectful")]
+async fn charge(cents: u64) -> io::Result<()> {
+    post(cents).await
+}
+
+async fn post(_: impl Sized) -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}

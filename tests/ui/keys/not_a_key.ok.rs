@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[retry(effect = "effectful")]
+async fn charge(idempotency_key: u64) -> io::Result<()> {
+    post(idempotency_key).await
+}
+
+async fn post(_: impl Sized) -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::{IdempotencyKey, retry};
+
+#[async_trait::async_trait]
+trait Billing {
+    #[retry(effect = "effectful")]
+    async fn charge(&self, idempotency_key: IdempotencyKey) -> io::Result<String> {
+        let idempotency_key = IdempotencyKey::random();
+        Ok(idempotency_key.to_string())
+    }
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[retry(effect = "effectful")]
+async fn charge(cents: u64, idempotency_key: &str) -> io::Result<()> {
+    post((cents, idempotency_key)).await
+}
+
+async fn post(_: impl Sized) -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}

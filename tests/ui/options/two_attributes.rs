@@ -1,0 +1,11 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[retry(transient = 3)]
+#[retry(effect = "pure")]
+async fn fetch() -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}

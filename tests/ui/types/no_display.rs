@@ -1,0 +1,10 @@
+use retry_runtime::{Verdict, retry};
+
+struct Busy;
+
+#[retry(classify = |_| Verdict::transient(), effect = "pure")]
+async fn fetch() -> Result<(), Busy> {
+    Err(Busy)
+}
+
+fn main() {}

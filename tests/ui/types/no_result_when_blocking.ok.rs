@@ -1,0 +1,10 @@
+use std::io;
+
+use retry_runtime::retry;
+
+#[retry(effect = "pure")]
+fn fetch() -> io::Result<String> {
+    Ok(String::new())
+}
+
+fn main() {}
