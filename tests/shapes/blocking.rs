@@ -70,12 +70,12 @@ fn either_side_of_instrument() {
     assert_eq!((client.over(&flaky()), client.count), (Ok(3), 3));
 }
 
-    impl Value {
-        #[retry(base_delay = "0s", effect = "pure")]
-        fn send_blocking(self, script: &Script) -> Reply {
-            self.send(script)
-        }
+impl Value {
+    #[retry(base_delay = "0s", effect = "pure")]
+    fn send_blocking(self, script: &Script) -> Reply {
+        self.send(script)
     }
+}
 
 #[test]
 fn arguments_are_cloned_held_and_dropped_as_in_an_async_function() {

@@ -11,7 +11,7 @@ use syn::{
 };
 
 use super::{
-    blamed_on, body_macros,
+    blamed_on, body_macros, borrowed,
     function::Function,
     key::Key,
     options::{Effect, Options},
@@ -25,13 +25,14 @@ macro_rules! code {
 }
 
 pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> TokenStream {
-    let runtime = &options
-        .runtime
-        .as_ref()
-        .map_or_else(|| quote!(::retry_runtime::__private), |path| quote!(#path::__private));
+    // Through one import, a wrong path gives one error.
+    let path =
+        options.runtime.as_ref().map_or_else(|| quote!(::retry_runtime), ToTokens::to_token_stream);
+    let runtime = &quote!(__retry);
     let statements = match function.output.clone() {
         Some(mut output) => {
-            EraseImplTrait.visit_type_mut(&mut output);
+            let mut eraser = EraseImplTrait { found: false };
+            eraser.visit_type_mut(&mut output);
             let arguments = Statements::new(options, &function, key, runtime);
             if let Some(FnArg::Receiver(receiver)) =
                 function.signature.inputs.first_mut().filter(|_| arguments.needs_mut_self)
@@ -45,6 +46,7 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
                 key,
                 runtime,
                 output,
+                is_opaque: eraser.found,
                 arguments,
                 settings,
             };
@@ -60,7 +62,7 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
         }
     };
     let Function { head, signature, body, .. } = function;
-    let body = body.with(statements);
+    let body = body.with(quote!(use #path::__private as #runtime; #statements));
     quote!(#head #signature #body)
 }
 
@@ -70,6 +72,8 @@ struct Expansion<'a> {
     key: Option<&'a Key>,
     runtime: &'a TokenStream,
     output: Type,
+    /// The output has gaps for inference to fill, so it may be written only once.
+    is_opaque: bool,
     arguments: Statements,
     settings: TokenStream,
 }
@@ -81,14 +85,16 @@ impl Expansion<'_> {
         let (before_loop, enter) = (&self.arguments.before_loop, self.enter());
         let attempts = if !options.retries() {
             let error = self.wait(&code!(call.pause().last()));
-            code!(#enter #attempt #runtime::Err(#error))
+            code!(#enter #attempt let error = #error; call.err(error))
         } else if enter.is_some() || self.is_plain() {
             code!(loop { #enter #attempt })
         } else {
             let pause = self.wait(&code!(call.pause()));
-            code!(loop { #attempt if let #runtime::Some(error) = #pause { return #runtime::Err(error); } })
+            code!(loop { #attempt if let #runtime::Some(error) = #pause { return call.err(error); } })
         };
-        code!(#before_loop #values let mut call = #begin; #attempts)
+        let output = &self.output;
+        let returns = self.is_opaque.then(|| code!(let returns = #runtime::returns::<#output>();));
+        code!(#before_loop #returns #values let mut call = #begin; #attempts)
     }
 
     /// Evaluates the options that hold for the whole call.
@@ -102,21 +108,20 @@ impl Expansion<'_> {
             if owned.is_some() { code!(let key = #value #owned;) } else { self.borrowed_key(key) }
         });
         let cancel = options.cancel.as_ref().map(|cancel| {
-            let token = &cancel.value;
-            let token = if self.stays_borrowable(token) {
-                quote!((#token))
-            } else {
-                quote!(<#runtime::CancellationToken as #runtime::Clone>::clone(&(#token)))
-            };
-            code!(let cancel: &#runtime::CancellationToken = &#token;)
+            let mut token = borrowed(&cancel.value);
+            if !self.stays_borrowable(&cancel.value) {
+                token = quote!(&<#runtime::CancellationToken as #runtime::Clone>::clone(#token));
+            }
+            code!(let cancel: &#runtime::CancellationToken = #token;)
         });
         let upstream = options
             .upstream
             .as_ref()
             .map(|upstream| &upstream.value)
             .filter(|upstream| self.stays_borrowable(upstream));
-        let upstream =
-            upstream.map(|upstream| code!(let upstream: &#runtime::Upstream = &(#upstream);));
+        let upstream = upstream
+            .map(borrowed)
+            .map(|upstream| code!(let upstream: &#runtime::Upstream = #upstream;));
         code!(#key #cancel #upstream)
     }
 
@@ -145,7 +150,10 @@ impl Expansion<'_> {
         } else {
             quote!(call)
         };
-        quote!(#runtime::probe::<#output>().#method(#settings, #guard))
+        let returns =
+            if self.is_opaque { code!(returns) } else { quote!(#runtime::returns::<#output>()) };
+        let begin = located(quote!(.result().#method), output.span());
+        quote!(#returns #begin(#settings, #guard))
     }
 
     /// What holds each attempt back, where `cancel` or `upstream` can.
@@ -157,7 +165,10 @@ impl Expansion<'_> {
             code! {
                 let admitted = match call.try_enter(#scene) {
                     #runtime::Some(admitted) => admitted,
-                    #runtime::None => #entered?,
+                    #runtime::None => match #entered {
+                        #runtime::Ok(admitted) => admitted,
+                        #runtime::Err(error) => return call.err(error),
+                    },
                 };
             }
         })
@@ -180,8 +191,8 @@ impl Expansion<'_> {
         code!({
             #macros
             match #run {
-                #runtime::Ok(value) => { #succeeded; return #runtime::Ok(value); }
-                #runtime::Err(error) => if let #runtime::Some(error) = #failed { return #runtime::Err(error); },
+                #runtime::Ok(value) => { #succeeded; return call.ok(value); }
+                #runtime::Err(error) => if let #runtime::Some(error) = #failed { return call.err(error); },
             }
         })
     }
@@ -192,14 +203,17 @@ impl Expansion<'_> {
         let capture = (!self.arguments.borrows).then(|| quote!(move));
         let body = self.function.body.attempt();
         // The dead `return` gives the block its type before `?` and coercions in the body need it.
-        // As an `else`, the body keeps its braces without `unused_braces` firing.
-        let block =
-            quote!({ #in_attempt if false { return #runtime::never::<#output>(); } else #body });
+        // It must be a statement of its own, or the tail is checked before the type is known.
+        // As a match arm, the body keeps its braces without `unused_braces` firing.
+        let never =
+            if self.is_opaque { code!(returns.never) } else { quote!(#runtime::never::<#output>) };
+        let block = quote!({ #in_attempt if false { return #never(); } match () { _ => #body } });
         if !self.function.is_async {
             code!(call.watch_blocking(#capture || #block))
         } else if self.is_plain() {
             let classify = self.classify();
-            code!(call.round(#classify, async #capture #block).await)
+            // With one span for both, the call and the `await` report a missing `Classify` only once.
+            quote_spanned!(blamed_on(output.span())=> call.round(#classify, async #capture #block).await)
         } else if self.is_limited() {
             let cancel = if self.options.cancel.is_some() {
                 code!(#runtime::Some(cancel))
@@ -234,7 +248,7 @@ impl Expansion<'_> {
         );
         (
             code!(call.succeeded(#scene #admitted)),
-            code!(call.failed(error, #classify, #scene #admitted #commit #key_now, #on_retry)),
+            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #scene #admitted #commit #key_now, #on_retry)),
         )
     }
 
@@ -244,7 +258,10 @@ impl Expansion<'_> {
         let cancel = options.cancel.as_ref().map(|_| code!(.cancel(cancel)));
         let upstream = options.upstream.as_ref().map(|upstream| match &upstream.value {
             upstream if self.stays_borrowable(upstream) => code!(.upstream(upstream)),
-            upstream => quote!(.upstream(&(#upstream))),
+            upstream => {
+                let upstream = borrowed(upstream);
+                quote!(.upstream(#upstream))
+            }
         });
         let interrupt = self.interrupt().map(|interrupt| quote!(.interrupt(#interrupt)));
         quote!(#runtime::Scene::new(#settings) #key #cancel #upstream #interrupt)
@@ -330,19 +347,21 @@ fn callable(function: &Expr, parameters: &TokenStream) -> TokenStream {
 /// `tokens`, moved to where an error about them should point.
 fn located(tokens: TokenStream, span: Span) -> TokenStream {
     let relocate = |mut token: proc_macro2::TokenTree| {
-        token.set_span(token.span().located_at(span));
+        token.set_span(blamed_on(span));
         token
     };
     tokens.into_iter().map(relocate).collect()
 }
 
 /// `impl Trait` cannot stand in an expression, and inference fills the gap.
-struct EraseImplTrait;
+struct EraseImplTrait {
+    found: bool,
+}
 
 impl VisitMut for EraseImplTrait {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
-            Type::ImplTrait(_) => *ty = Type::Verbatim(quote!(_)),
+            Type::ImplTrait(_) => (*ty, self.found) = (Type::Verbatim(quote!(_)), true),
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }

@@ -24,7 +24,8 @@ mod wrappers;
 use std::fmt::Display;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, spanned::Spanned};
 
 use function::Function;
 use options::Options;
@@ -68,4 +69,9 @@ impl Mistakes {
 /// see that a macro wrote it.
 fn blamed_on(span: Span) -> Span {
     Span::mixed_site().located_at(span)
+}
+
+/// A reference to an option's value. If its type is wrong, the error points at the value.
+fn borrowed(value: &Expr) -> TokenStream {
+    quote_spanned!(blamed_on(value.span())=> &(#value))
 }

@@ -7,6 +7,7 @@ use quote::quote;
 use syn::{Expr, ext::IdentExt};
 
 use super::{
+    borrowed,
     function::Function,
     options::{Effect, Given, Options},
     values::Value,
@@ -51,7 +52,8 @@ pub fn define(
     let checked = has_constants.then(|| quote!(.checked()));
     match &options.policy {
         Some(Given { value: policy, .. }) => {
-            (quote!(let #local = const { &#value #checked }.overlay(&(#policy));), quote!(&#local))
+            let policy = borrowed(policy);
+            (quote!(let #local = const { &#value #checked }.overlay(#policy);), quote!(&#local))
         }
         // Only an inline constant can name the function's generic parameters.
         None if has_constants => (quote!(let #local = const { &#value #checked };), quote!(#local)),

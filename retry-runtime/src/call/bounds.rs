@@ -1,19 +1,22 @@
 //! The rules that only the type checker can see. Each helper has one bound, and the macro puts each
 //! call on the user's token, so that a failed bound blames that token and gives the fix.
 
+use std::{fmt::Display, marker::PhantomData};
+
+use super::store::Probe;
 use crate::{AsKey, Classify, Interrupted, KeyRef, Verdict};
 
 #[diagnostic::on_unimplemented(
-    message = "`#[retry]` needs a function that returns a `Result`, and this one returns `{Self}`",
+    message = "`#[retry]` needs a function that returns a `Result`, and this one returns `{R}`",
     label = "no way to tell a failure from a success",
-    note = "return `Result<{Self}, YourError>`"
+    note = "return `Result<{R}, YourError>`"
 )]
-pub trait Fallible {
+pub trait Fallible<R> {
     type Error;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T, E> Fallible for Result<T, E> {
+impl<T, E> Fallible<Result<T, E>> for Returns<Result<T, E>> {
     type Error = E;
 }
 
@@ -27,7 +30,6 @@ pub trait Repeatable: Sized {
     fn fresh(&self) -> Self;
 }
 
-#[diagnostic::do_not_recommend]
 impl<T: Clone> Repeatable for T {
     #[inline(always)]
     fn fresh(&self) -> Self {
@@ -50,6 +52,48 @@ impl<E: From<Interrupted>> Interruptible for E {
         interrupted.into()
     }
 }
+
+/// A function's return type, however that is spelt.
+pub struct Returns<R>(PhantomData<fn() -> R>);
+
+#[inline(always)]
+#[must_use]
+pub const fn returns<R>() -> Returns<R> {
+    Returns(PhantomData)
+}
+
+// This bound hides the method, and rustc says no more about a call whose method is missing. It uses
+// the trait's message only for a bound on `Self`.
+impl<R> Returns<R>
+where
+    Self: Fallible<R>,
+{
+    #[inline(always)]
+    #[must_use]
+    pub const fn result<E>(self) -> Probe<E>
+    where
+        Self: Fallible<R, Error = E>,
+        E: Display, // each failure's message goes into the call's record
+    {
+        Probe::NEW
+    }
+}
+
+impl<R> Returns<R> {
+    /// [`never`], for a type that holds `impl Trait` and so cannot be written out.
+    #[must_use]
+    pub fn never(self) -> R {
+        never()
+    }
+}
+
+impl<R> Clone for Returns<R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R> Copy for Returns<R> {}
 
 #[inline(always)]
 pub fn fresh<T: Repeatable>(argument: &T) -> T {

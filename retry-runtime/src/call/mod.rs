@@ -2,7 +2,7 @@
 //! the engine. A function with only counts and delays expands to:
 //!
 //! ```text
-//! let mut call = probe::<Return>().call(settings, ());
+//! let mut call = returns::<Return>().result().call(settings, ());
 //! loop {
 //!     if let Some(result) = call.round(classify, async move { body }).await { return result; }
 //! }
@@ -23,14 +23,13 @@ mod trouble;
 
 use std::{fmt::Display, pin::Pin};
 
-pub use bounds::{classify, fresh, interrupt, key, never};
+pub use bounds::{classify, fresh, interrupt, key, never, returns};
 use frame::Frame;
 use futures::{Pause, Round, Watch, WatchLimited};
 use guard::Guard;
 pub use guard::{Commit, EffectGuard};
 pub use scene::{Admitted, Scene};
 use store::Store;
-pub use store::probe;
 
 use crate::{
     Interrupted, KeyRef, Retrying, Verdict,
@@ -152,6 +151,18 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
         S::Error: Display,
     {
         self.frame.trouble().failed(error, &classify, &scene, &mut on_retry)
+    }
+
+    /// `Ok`, as a method: once rustc has refused the return type, it says no more about the call.
+    #[inline(always)]
+    pub const fn ok<T>(&self, value: T) -> Result<T, S::Error> {
+        Ok(value)
+    }
+
+    /// `Err`, likewise.
+    #[inline(always)]
+    pub const fn err<T>(&self, error: S::Error) -> Result<T, S::Error> {
+        Err(error)
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@
 
 use std::{marker::PhantomData, ops::Deref};
 
-use super::{Call, bounds::Fallible, guard::Guard};
+use super::{Call, guard::Guard};
 use crate::engine::{Settings, Slot};
 
 pub trait Store {
@@ -54,14 +54,9 @@ impl<E> Store for KeepsNone<E> {
 
 pub struct Probe<E>(KeepsNone<E>);
 
-/// Takes the error type from a function's return type, however that is spelt.
-#[inline(always)]
-#[must_use]
-pub const fn probe<R: Fallible>() -> Probe<R::Error> {
-    Probe(KeepsNone::EMPTY)
-}
-
 impl<E> Probe<E> {
+    pub(super) const NEW: Self = Self(KeepsNone::EMPTY);
+
     /// Begins a call that must hold errors, whether or not they are `Send`.
     #[inline(always)]
     pub fn keeping_call<'s, G: Guard>(
