@@ -21,10 +21,13 @@ fn mistakes() -> impl Iterator<Item = PathBuf> {
 fn each_mistake_gets_its_message() {
     let cases = trybuild::TestCases::new();
     mistakes().for_each(|mistake| cases.compile_fail(mistake));
+    // This runs the cases, and may write the files that the checks below read.
+    drop(cases);
+    each_has_a_twin_and_nothing_is_left_over();
+    each_gives_one_error_that_is_the_same_on_any_machine();
 }
 
-#[test]
-fn each_mistake_has_a_twin_and_a_message_and_nothing_is_left_over() {
+fn each_has_a_twin_and_nothing_is_left_over() {
     let expected: BTreeSet<_> = mistakes()
         .flat_map(|mistake| ["rs", "ok.rs", "stderr"].map(|kind| mistake.with_extension(kind)))
         .collect();
@@ -33,8 +36,7 @@ fn each_mistake_has_a_twin_and_a_message_and_nothing_is_left_over() {
     assert!(!expected.is_empty() && odd.is_empty(), "missing or left over: {odd:?}");
 }
 
-#[test]
-fn one_mistake_gives_one_error_that_is_the_same_on_any_machine() {
+fn each_gives_one_error_that_is_the_same_on_any_machine() {
     for path in files("*/*.stderr") {
         let output = fs::read_to_string(&path).unwrap();
         let count = |start| output.lines().filter(|line| line.starts_with(start)).count();

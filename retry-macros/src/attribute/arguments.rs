@@ -44,6 +44,17 @@ impl Argument {
         self.name == "self"
     }
 
+    /// Whether its type may be built of others, as `Vec<T>` is.
+    pub fn is_compound(&self) -> bool {
+        match &self.ty {
+            Some(Type::Path(path)) => {
+                path.path.segments.iter().any(|part| !part.arguments.is_none())
+            }
+            Some(Type::ImplTrait(_)) => false,
+            _ => !self.is_receiver,
+        }
+    }
+
     pub fn is_mutable_borrow(&self) -> bool {
         matches!(self.holding, Holding::Mut | Holding::OptionMut | Holding::PinMut)
     }

@@ -152,7 +152,7 @@ impl Expansion<'_> {
         };
         let returns =
             if self.is_opaque { code!(returns) } else { quote!(#runtime::returns::<#output>()) };
-        let begin = located(quote!(.result().#method), output.span());
+        let begin = located(quote!(.must_be_a_result().#method), output.span());
         quote!(#returns #begin(#settings, #guard))
     }
 

@@ -140,18 +140,27 @@ fn block(token: TokenTree) -> Option<Group> {
     }
 }
 
-/// Any path may be an alias of `Result`, so only the type checker can refuse one.
+const NEVER_A_RESULT: [&str; 6] = ["Option", "Vec", "Box", "Pin", "String", "Cow"];
+
+/// Any other path may be an alias of `Result`, so only the type checker can refuse it.
 fn result_type(returned: &Type, name: &Ident, mistakes: &mut Mistakes) -> Option<Type> {
     let message =
         "`#[retry]` needs a function that returns a `Result`, to tell a failure from a success";
+    let change = format!("{message}; wrap this type, as in `Result<_, YourError>`");
     match returned {
+        Type::Path(path)
+            if path.path.segments.len() == 1
+                && NEVER_A_RESULT.iter().any(|name| path.path.segments[0].ident == name) =>
+        {
+            mistakes.on(returned, change);
+        }
         Type::Path(_) | Type::Macro(_) | Type::Group(_) | Type::Paren(_) => {
             return Some(returned.clone());
         }
         Type::Tuple(unit) if unit.elems.is_empty() => {
             mistakes.on(name, format!("{message}; add `-> Result<(), YourError>`"))
         }
-        _ => mistakes.on(returned, message),
+        _ => mistakes.on(returned, change),
     }
     None
 }

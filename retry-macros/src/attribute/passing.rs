@@ -1,6 +1,6 @@
 //! How each argument reaches an attempt.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::{
@@ -102,7 +102,9 @@ impl Statements {
 
     fn clone(&mut self, argument: &Argument, is_key: bool, runtime: &TokenStream) {
         let Argument { ident, attributes, .. } = argument;
-        let copy = quote_spanned!(blamed_on(ident.span())=> #runtime::fresh(&#ident));
+        let span = blamed_on(ident.span());
+        let fresh = Ident::new(if argument.is_compound() { "fresh_whole" } else { "fresh" }, span);
+        let copy = quote_spanned!(span=> #runtime::#fresh(&#ident));
         if argument.is_keyword() {
             // The attempt gets the copy, and the caller's value returns for the options that use it.
             self.needs_mut_self = true;

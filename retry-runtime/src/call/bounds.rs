@@ -26,11 +26,21 @@ impl<T, E> Fallible<Result<T, E>> for Returns<Result<T, E>> {
     note = "derive `Clone`, take it by shared reference, or name it in `lend(..)` so that all attempts share it",
     note = "if it can be used only once, turn retries off with `transient = 0`"
 )]
-pub trait Repeatable: Sized {
+pub trait Repeatable<const WHOLE: bool>: Sized {
     fn fresh(&self) -> Self;
 }
 
-impl<T: Clone> Repeatable for T {
+// rustc looks through this one, and so suggests `#[derive(Clone)]` or a `Clone` bound.
+impl<T: Clone> Repeatable<false> for T {
+    #[inline(always)]
+    fn fresh(&self) -> Self {
+        self.clone()
+    }
+}
+
+// For a type such as `Vec<Upload>`, where looking through would lose the message.
+#[diagnostic::do_not_recommend]
+impl<T: Clone> Repeatable<true> for T {
     #[inline(always)]
     fn fresh(&self) -> Self {
         self.clone()
@@ -63,14 +73,14 @@ pub const fn returns<R>() -> Returns<R> {
 }
 
 // This bound hides the method, and rustc says no more about a call whose method is missing. It uses
-// the trait's message only for a bound on `Self`.
+// the trait's message only for a bound on `Self`, and not always then, hence the method's name.
 impl<R> Returns<R>
 where
     Self: Fallible<R>,
 {
     #[inline(always)]
     #[must_use]
-    pub const fn result<E>(self) -> Probe<E>
+    pub const fn must_be_a_result<E>(self) -> Probe<E>
     where
         Self: Fallible<R, Error = E>,
         E: Display, // each failure's message goes into the call's record
@@ -96,7 +106,12 @@ impl<R> Clone for Returns<R> {
 impl<R> Copy for Returns<R> {}
 
 #[inline(always)]
-pub fn fresh<T: Repeatable>(argument: &T) -> T {
+pub fn fresh_whole<T: Repeatable<true>>(argument: &T) -> T {
+    argument.fresh()
+}
+
+#[inline(always)]
+pub fn fresh<T: Repeatable<false>>(argument: &T) -> T {
     argument.fresh()
 }
 

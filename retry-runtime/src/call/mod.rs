@@ -2,7 +2,7 @@
 //! the engine. A function with only counts and delays expands to:
 //!
 //! ```text
-//! let mut call = returns::<Return>().result().call(settings, ());
+//! let mut call = returns::<Return>().must_be_a_result().call(settings, ());
 //! loop {
 //!     if let Some(result) = call.round(classify, async move { body }).await { return result; }
 //! }
@@ -23,7 +23,7 @@ mod trouble;
 
 use std::{fmt::Display, pin::Pin};
 
-pub use bounds::{classify, fresh, interrupt, key, never, returns};
+pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
 use frame::Frame;
 use futures::{Pause, Round, Watch, WatchLimited};
 use guard::Guard;

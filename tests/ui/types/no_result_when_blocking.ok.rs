@@ -3,8 +3,8 @@ use std::io;
 use retry_runtime::retry;
 
 #[retry(effect = "pure")]
-fn fetch() -> io::Result<String> {
-    Ok(String::new())
+fn fetch() -> io::Result<bool> {
+    Ok(true)
 }
 
 fn main() {}

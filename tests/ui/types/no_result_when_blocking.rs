@@ -1,8 +1,8 @@
 use retry_runtime::retry;
 
 #[retry(effect = "pure")]
-fn fetch() -> String {
-    String::new()
+fn fetch() -> bool {
+    true
 }
 
 fn main() {}

@@ -1,0 +1,12 @@
+use retry_runtime::{Verdict, retry};
+
+#[derive(Debug, thiserror::Error)]
+#[error("busy")]
+struct Busy;
+
+#[retry(classify = |_| Verdict::transient(), on_retry = |_, _| {}, effect = "pure")]
+async fn fetch() -> Result<(), Busy> {
+    Err(Busy)
+}
+
+fn main() {}
