@@ -43,3 +43,7 @@ mod testing {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/telemetry.md")]
 mod telemetry {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/limits.md")]
+mod limits {}

@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, fmt::Display, io::Read, marker::PhantomData, pin::Pin, time::Duration};
 
+use retry_runtime::Verdict;
+
 use crate::support::*;
 
 #[tokio::test(start_paused = true)]
@@ -96,13 +98,15 @@ async fn an_argument_that_is_never_named_lives_until_the_call_ends() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_field_or_a_label_of_the_same_name_is_no_use_of_an_argument() {
+async fn a_field_or_a_new_variable_of_the_same_name_is_no_use_of_an_argument() {
     struct Request {
         _permit: u8,
     }
     #[retry(effect = "pure")]
     async fn f(script: &Script, _permit: Permit) -> Reply {
-        script.send(Request { _permit: 1 }._permit)
+        let sent = Request { _permit: 1 }._permit;
+        let _permit = ();
+        script.send(sent)
     }
     let log = Log::default();
     assert_eq!(f(&flaky(), log.permit("p")).await, Ok(3));
@@ -265,4 +269,16 @@ async fn a_needless_mut_is_still_reported() {
         script.send(text)
     }
     assert_eq!(f(&flaky(), String::new()).await, Ok(3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn closures_in_the_options_borrow_the_arguments() {
+    #[retry(classify = |_| verdict.clone(), on_retry = move |_, _| log.note("retry"), effect = "pure")]
+    async fn f(script: &Script, verdict: Verdict, log: Log) -> Reply {
+        script.call()
+    }
+    let log = Log::default();
+    assert_eq!(f(&flaky(), Verdict::transient(), log.clone()).await, Ok(3));
+    assert!(f(&flaky(), Verdict::unknown(), log.clone()).await.is_err());
+    assert_eq!(log.take(), "retry, retry");
 }

@@ -159,3 +159,40 @@ async fn a_lent_self_that_is_not_sync_is_send_under_async_trait() {
     }
     assert_eq!(Order { id: 1, count: Cell::new(0) }.peek(&flaky()).await, Ok(&1));
 }
+
+/// rustc forgets the lifetimes in a future when it checks `Send`, which trips up bounds that name them.
+#[tokio::test(start_paused = true)]
+async fn errors_and_arguments_with_lifetimes_can_be_spawned() {
+    type Boxed = Box<dyn std::error::Error + Send + Sync>;
+    #[derive(Debug, thiserror::Error, Classify)]
+    enum Static {
+        #[error("{0}")]
+        #[classify(transient, not_applied)]
+        Message(std::borrow::Cow<'static, str>),
+        #[error(transparent)]
+        Interrupted(#[from] Interrupted),
+    }
+    macro_rules! spawned {
+        ($error:ty, $($options:tt)*) => {{
+            #[retry($($options)*)]
+            async fn f(script: &Script, names: Vec<&str>, show: &(dyn Fn(&str) -> String + Sync)) -> Result<Box<dyn Display + Send>, $error> {
+                for name in names.iter().map(|name| show(name)) {
+                    yield_now().await;
+                    script.send(name).map_err(|_| Static::Message("busy".into()))?;
+                }
+                Ok(Box::new(script.calls()))
+            }
+            let task = tokio::spawn(async { f(&flaky(), vec!["a"], &str::to_owned).await });
+            assert_eq!(task.await.unwrap().unwrap().to_string(), "3");
+        }};
+    }
+    macro_rules! with_each_option {
+        ($($error:ty),*) => {$(
+            spawned!($error, effect = "pure");
+            spawned!($error, effect = "pure", classify = |_| Verdict::transient());
+            spawned!($error, effect = "at_most_once", on_retry = |_, _| {});
+            spawned!($error, effect = "pure", deadline = "1m", upstream = Upstream::new("u"), cancel = CancellationToken::new());
+        )*};
+    }
+    with_each_option!(Boxed, Static, anyhow::Error);
+}

@@ -90,6 +90,12 @@ impl Client {
         script.call()
     }
 
+    #[retry(effect = "pure", transient = 0, on_retry = |error, _| errors.push(error.to_string()))]
+    async fn idle_hook(self, script: &Script, errors: &mut Vec<String>) -> Reply {
+        yield_now().await;
+        script.send(self.0)
+    }
+
     #[retry(effect = "pure", lend(self))]
     async fn pinned(mut self: Pin<&mut Self>, script: &Script) -> Reply {
         yield_now().await;
@@ -151,5 +157,6 @@ async fn the_linted_functions_retry() {
         the_users_own_warnings::in_the_body(&flaky(), "").await,
     ];
     assert_eq!(replies, [const { Ok(3) }; 9]);
+    assert_eq!(Client(0).idle_hook(&Script::transient(0), &mut Vec::new()).await, Ok(1));
     assert_eq!(Client(0).once(&Script::transient(0)).await, Ok(1));
 }

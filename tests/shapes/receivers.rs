@@ -86,6 +86,25 @@ impl Permit {
         script.send(&self.name)
     }
 
+    #[retry(lend(self), on_retry = |_, _| self.name.push('r'), effect = "pure")]
+    async fn given_away(&mut self, script: &Script) -> Reply {
+        let this = self;
+        this.name.push('g');
+        script.call()
+    }
+
+    #[retry(lend(self), effect = "pure")]
+    async fn moved(&mut self, script: &Script) -> Reply {
+        async move { self.name.push('m') }.await;
+        script.call()
+    }
+
+    #[retry(lend(self), effect = "pure")]
+    async fn quoted(&mut self, script: &Script) -> Reply {
+        Self::next(self, &Script::transient(0)).await?;
+        script.send(stringify!(self.name))
+    }
+
     #[retry(lend(self), effect = "pure")]
     async fn peek(&mut self, script: &Script) -> R<&str> {
         script.call()?;
@@ -141,6 +160,16 @@ async fn a_borrowed_self() {
     assert_eq!(Pin::new(&mut permit).pinned_mut(&flaky()).await, Ok(3));
     assert_eq!(Pin::new(&mut permit).pinned_and_shown(&flaky()).await, Ok(3));
     assert_eq!(permit.name, "p+++pppmnmnmn");
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_attempt_may_use_up_its_borrow_of_self() {
+    let (mut permit, script) = (Log::default().permit(""), flaky());
+    permit.given_away(&flaky()).await.unwrap();
+    permit.moved(&flaky()).await.unwrap();
+    permit.quoted(&script).await.unwrap();
+    assert_eq!(permit.name, "grgrgmmm+++");
+    assert_eq!(script.requests(), ["self.name"; 3]);
 }
 
 #[tokio::test(start_paused = true)]

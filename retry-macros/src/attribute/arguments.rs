@@ -1,7 +1,7 @@
 //! The variables that a function's parameters bind.
 
 use syn::{
-    Attribute, FnArg, Ident, Pat, PatIdent, ReceiverKind, Signature, Token, Type,
+    Attribute, FnArg, Ident, Pat, PatIdent, Receiver, ReceiverKind, Signature, Token, Type,
     ext::IdentExt,
     visit_mut::{self, VisitMut},
 };
@@ -71,12 +71,6 @@ pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
     for input in &signature.inputs {
         match input {
             FnArg::Receiver(receiver) => {
-                let holding = match &receiver.kind {
-                    ReceiverKind::Reference(_, _, Some(_)) => Holding::Mut,
-                    ReceiverKind::Reference(..) => Holding::Shared,
-                    ReceiverKind::Typed(_, ty) => holding(ty),
-                    _ => Holding::Owned,
-                };
                 let ident = Ident::from(receiver.self_token);
                 let (ident, mutability) = match rebound(&ident) {
                     Some(Pat::Ident(renamed)) => (renamed.ident.clone(), renamed.mutability),
@@ -87,7 +81,7 @@ pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
                     ident,
                     name,
                     mutability,
-                    holding,
+                    holding: receiver_holding(receiver),
                     is_receiver: true,
                     ty: None,
                     attributes: Vec::new(),
@@ -156,7 +150,16 @@ fn may_be_unit(pattern: &Ident, ty: &Type) -> bool {
     }
 }
 
-pub fn holding(ty: &Type) -> Holding {
+pub fn receiver_holding(receiver: &Receiver) -> Holding {
+    match &receiver.kind {
+        ReceiverKind::Reference(_, _, Some(_)) => Holding::Mut,
+        ReceiverKind::Reference(..) => Holding::Shared,
+        ReceiverKind::Typed(_, ty) => holding(ty),
+        _ => Holding::Owned,
+    }
+}
+
+fn holding(ty: &Type) -> Holding {
     match ty {
         Type::Group(group) => holding(&group.elem),
         Type::Paren(paren) => holding(&paren.elem),

@@ -5,7 +5,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Expr, FnArg, Token, Type,
+    Expr, ExprClosure, FnArg, Token, Type,
     spanned::Spanned,
     visit_mut::{self, VisitMut},
 };
@@ -85,7 +85,12 @@ impl Expansion<'_> {
         let (before_loop, enter) = (&self.arguments.before_loop, self.enter());
         let attempts = if !options.retries() {
             let error = self.wait(&code!(call.pause().last()));
-            code!(#enter #attempt let error = #error; call.err(error))
+            // The hook is never called, but it is still checked, and what it names is still used.
+            let hook = options.on_retry.as_ref().map(|hook| {
+                let hook = callable(&hook.value, &code!(error, retrying));
+                code!(if false { call.check_hook(#hook); })
+            });
+            code!(#hook #enter #attempt let error = #error; call.err(error))
         } else if enter.is_some() || self.is_plain() {
             code!(loop { #enter #attempt })
         } else {
@@ -339,7 +344,10 @@ impl Expansion<'_> {
 /// A closure that calls `function`, so that it is borrowed rather than moved and its arguments coerce.
 fn callable(function: &Expr, parameters: &TokenStream) -> TokenStream {
     match ungrouped(function) {
-        closure @ Expr::Closure(_) => closure.to_token_stream(),
+        // It is made again for each failure, so it must not take what it captures.
+        Expr::Closure(closure) => {
+            ExprClosure { capture: None, ..closure.clone() }.into_token_stream()
+        }
         _ => quote_spanned!(blamed_on(function.span())=> |#parameters| (#function)(#parameters)),
     }
 }

@@ -72,7 +72,7 @@ impl Function {
         };
         let mut rebindings = rebindings.unwrap_or_default();
         if rebindings.is_empty() {
-            rebindings.extend(receiver::rebind_pinned(&mut signature, &mut body));
+            rebindings.extend(receiver::rebind(&mut signature, &mut body));
         }
         let arguments = arguments::of(&signature, &rebindings);
         let mentions = Mentions::scan(body.attempt().stream(), &arguments);

@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
 
 use super::{
     arguments::Argument,
-    body::{is_group, is_punct, nested_item},
+    body::{is_group, is_punct, is_word, nested_item},
 };
 
 #[derive(Default)]
@@ -64,6 +64,7 @@ impl Mentions {
                     let name = spelling.trim_start_matches("r#");
                     // `name: value` labels a field, except in a macro such as `json!`.
                     let is_label = !in_macro && is_punct(after.first(), ':');
+                    let is_new = is_word(before.last(), "let");
                     if is_punct(after.first(), '!')
                         && let Some(TokenTree::Group(input)) = after.get(1)
                     {
@@ -71,7 +72,7 @@ impl Mentions {
                         if input.stream().is_empty() {
                             self.note_macro(name, ident.span());
                         }
-                    } else if is_argument(name) && !is_label {
+                    } else if is_argument(name) && !is_label && !is_new {
                         self.places.push([vec![name.to_owned()], fields(after)].concat());
                     }
                 }

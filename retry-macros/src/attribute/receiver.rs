@@ -2,21 +2,30 @@
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
-use syn::{FnArg, ReceiverKind, Signature, parse_quote};
+use syn::{FnArg, Signature, parse_quote};
 
 use super::{
-    arguments::{Holding, holding},
-    body::{Body, is_punct, nested_item, refill},
+    arguments::{Holding, receiver_holding},
+    body::{Body, is_punct, is_word, nested_item, refill},
     wrappers::Rebinding,
 };
 
-/// Nearly every use of a `self: Pin<&mut Self>` consumes it, so each attempt needs a fresh reborrow.
-pub fn rebind_pinned(signature: &mut Signature, body: &mut Body) -> Option<Rebinding> {
+/// Lets each attempt have a fresh reborrow of a mutable `self`, if the body may use it up.
+pub fn rebind(signature: &mut Signature, body: &mut Body) -> Option<Rebinding> {
     let Some(FnArg::Receiver(receiver)) = signature.inputs.first_mut() else { return None };
-    let is_pinned =
-        matches!(&receiver.kind, ReceiverKind::Typed(_, ty) if holding(ty) == Holding::PinMut);
+    let may_be_consumed = match receiver_holding(receiver) {
+        // Nearly every method of `Pin` consumes it.
+        Holding::PinMut => true,
+        Holding::Mut => {
+            let mut uses = Uses::default();
+            uses.scan(body.attempt().stream(), false);
+            // A macro may turn the name into text, as `tracing::info!(self.id)` does.
+            uses.may_move && !uses.in_macro && receiver.mutability.is_none()
+        }
+        _ => false,
+    };
     // A format string that captures `self` cannot be renamed.
-    if !is_pinned || body.attempt().to_string().contains("{self") {
+    if !may_be_consumed || body.attempt().to_string().contains("{self") {
         return None;
     }
     let source = Ident::from(receiver.self_token);
@@ -24,6 +33,31 @@ pub fn rebind_pinned(signature: &mut Signature, body: &mut Body) -> Option<Rebin
     let attempt = rename_self(body.attempt().stream(), &renamed);
     body.rewrite(quote!(let #mutability #renamed = #source;), attempt);
     Some(Rebinding { source, pattern: parse_quote!(#mutability #renamed) })
+}
+
+#[derive(Default)]
+struct Uses {
+    may_move: bool,
+    in_macro: bool,
+}
+
+impl Uses {
+    fn scan(&mut self, code: TokenStream, in_macro: bool) {
+        let tokens: Vec<TokenTree> = code.into_iter().collect();
+        for (at, token) in tokens.iter().enumerate() {
+            let before = tokens[..at].last();
+            match token {
+                TokenTree::Group(group) => {
+                    self.scan(group.stream(), in_macro || is_punct(before, '!'))
+                }
+                TokenTree::Ident(word) if word == "self" => {
+                    self.may_move |= !is_punct(tokens.get(at + 1), '.') && !is_punct(before, '*');
+                    self.in_macro |= in_macro;
+                }
+                _ => self.may_move |= is_word(Some(token), "move"),
+            }
+        }
+    }
 }
 
 pub fn rename_self(tokens: TokenStream, renamed: &Ident) -> TokenStream {

@@ -143,7 +143,7 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
     pub fn failed(
         &mut self,
         error: S::Error,
-        classify: fn(&S::Error) -> Verdict,
+        classify: impl Fn(&S::Error) -> Verdict,
         scene: Scene<'_, S::Error>,
         mut on_retry: impl FnMut(&S::Error, &Retrying<'_>),
     ) -> Option<S::Error>
@@ -152,6 +152,8 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
     {
         self.frame.trouble().failed(error, &classify, &scene, &mut on_retry)
     }
+
+    pub fn check_hook(&self, _on_retry: impl FnMut(&S::Error, &Retrying<'_>)) {}
 
     /// `Ok`, as a method: once rustc has refused the return type, it says no more about the call.
     #[inline(always)]
