@@ -47,3 +47,7 @@ mod telemetry {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/limits.md")]
 mod limits {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/batches.md")]
+mod batches {}
