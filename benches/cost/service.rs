@@ -10,16 +10,16 @@ use retry_runtime::{Classify, Interrupted};
 
 #[derive(Clone, Debug, thiserror::Error, Classify)]
 pub enum Error {
-    #[error("the service is busy")]
+    #[error("the service is busy ({status})")]
     #[classify(transient)]
-    Busy,
+    Busy { status: u64 },
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
 }
 
 impl Error {
     pub const fn is_transient(&self) -> bool {
-        matches!(self, Self::Busy)
+        matches!(self, Self::Busy { .. })
     }
 }
 
@@ -41,7 +41,7 @@ impl Service {
             None => Ok(black_box(7)),
             Some(left) => {
                 self.fail_next(left);
-                Err(black_box(Error::Busy))
+                Err(black_box(Error::Busy { status: 503 }))
             }
         }
     }

@@ -27,17 +27,27 @@ impl Clock {
     }
 
     pub(crate) fn sleep(self, wait: Duration) -> Timer {
-        let wait = wait.min(FOREVER);
+        self.sleep_until(after(self.now(), wait))
+    }
+
+    pub(crate) fn sleep_until(self, due: Instant) -> Timer {
         // A panic is tokio's only way to say that a runtime was built without its timers.
         if self == Self::Async
             && tokio::runtime::Handle::try_current().is_ok()
-            && let Ok(sleep) = std::panic::catch_unwind(|| tokio::time::sleep(wait))
+            && let Ok(sleep) = std::panic::catch_unwind(|| tokio::time::sleep_until(due.into()))
         {
             Timer::Tokio { sleep }
         } else {
-            Timer::Thread { delay: futures_timer::Delay::new(wait) }
+            Timer::Thread {
+                delay: futures_timer::Delay::new(due.saturating_duration_since(Instant::now())),
+            }
         }
     }
+}
+
+/// `start + wait`, which cannot overflow.
+pub(crate) fn after(start: Instant, wait: Duration) -> Instant {
+    start + wait.min(FOREVER)
 }
 
 pin_project_lite::pin_project! {

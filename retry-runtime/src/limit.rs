@@ -9,7 +9,7 @@ use std::{
 use crate::{
     Interrupted,
     cancel::{Cancel, Cancelled},
-    clock::{Clock, FOREVER, Timer},
+    clock::{Clock, Timer, after},
 };
 
 pin_project_lite::pin_project! {
@@ -34,7 +34,7 @@ impl<'a, F> Limit<'a, F> {
         time: Option<(Duration, Interrupted)>,
         cancel: Cancel<'a>,
     ) -> Self {
-        let expiry = time.map(|(allowed, why)| (clock.now() + allowed.min(FOREVER), why));
+        let expiry = time.map(|(allowed, why)| (after(clock.now(), allowed), why));
         Self { future: Some(future), clock, expiry, timer: None, cancelled: cancel.cancelled() }
     }
 }
@@ -72,7 +72,7 @@ fn poll_interruption(
     let Some((expiry, why)) = expiry else { return Poll::Pending };
     // Only a future that has to wait pays for a timer.
     if timer.is_none() {
-        timer.set(Some(clock.sleep(expiry.saturating_duration_since(clock.now()))));
+        timer.set(Some(clock.sleep_until(expiry)));
     }
     // A busy future can spend its task's whole budget at every poll, which would starve the timer.
     timer

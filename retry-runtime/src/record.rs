@@ -22,7 +22,7 @@ pub struct Record {
     pub(crate) needs_review: bool,
     pub(crate) in_doubt: bool,
     pub(crate) idempotency_key: Option<String>,
-    pub(crate) tag: Option<String>,
+    pub(crate) tag: Option<Cow<'static, str>>,
     pub(crate) attempt_count: u32,
     pub(crate) failures: Vec<Failure>,
 }
@@ -96,7 +96,7 @@ impl Record {
 pub struct Failure {
     pub(crate) attempt: u32,
     pub(crate) class: Class,
-    pub(crate) tag: Option<String>,
+    pub(crate) tag: Option<Cow<'static, str>>,
     pub(crate) message: Option<String>,
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
     pub(crate) rejected: Option<String>,

@@ -1,21 +1,23 @@
 //! Makes untrusted text fit for a record or a log: short, on one line, and without a URL's secrets.
 
-use std::fmt::{self, Display, Write};
+use std::{
+    borrow::Cow,
+    fmt::{self, Display, Write},
+};
 
 /// Room for long queries, which are read and then dropped, ahead of the text that is kept.
 const READ_LIMIT: usize = 4096;
+/// Saves most messages from growing their buffer piece by piece.
+const USUAL_LENGTH: usize = 80;
 const ELLIPSIS: char = '…';
 
 /// `text` on one line, without URL queries and credentials, in at most `limit` bytes.
 pub fn redact(text: &dyn Display, limit: usize) -> String {
-    let mut head = Head { text: String::new(), cut: false };
+    let mut head = Head { text: String::with_capacity(USUAL_LENGTH), cut: false };
     // An error here means that `head` is full, or that the text has no more to give.
     let _ = write!(head, "{text}");
-    let mut clean = if head.text.contains(['?', '@', '#']) || head.cut {
-        without_url_secrets(&head)
-    } else {
-        head.text
-    };
+    let has_secrets = any_byte(&head.text, may_mark_secret) || head.cut && head.text.contains(':');
+    let mut clean = if has_secrets { without_url_secrets(&head) } else { head.text };
     if head.cut {
         clean.push(ELLIPSIS);
     }
@@ -29,7 +31,31 @@ pub(crate) fn shorten(mut text: String, limit: usize) -> String {
         text.push(ELLIPSIS);
         text.shrink_to_fit();
     }
-    if text.contains(char::is_control) { text.replace(char::is_control, " ") } else { text }
+    if any_byte(&text, may_be_control) { text.replace(char::is_control, " ") } else { text }
+}
+
+/// [`redact`], for a text that is usually a literal with nothing to remove, and then needs no copy.
+pub(crate) fn redact_name(name: Cow<'static, str>, limit: usize) -> Cow<'static, str> {
+    let is_suspect = |byte| may_mark_secret(byte) | may_be_control(byte);
+    if name.len() > limit || any_byte(&name, is_suspect) {
+        redact(&name, limit).into()
+    } else {
+        name
+    }
+}
+
+/// It does not stop at the first match, which lets the compiler test many bytes at once.
+fn any_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(false, |found, byte| found | test(byte))
+}
+
+const fn may_mark_secret(byte: u8) -> bool {
+    matches!(byte, b'?' | b'@' | b'#')
+}
+
+/// 0xc2 begins the control characters beyond ASCII.
+const fn may_be_control(byte: u8) -> bool {
+    matches!(byte, ..0x20 | 0x7f | 0xc2)
 }
 
 /// The start of a text. Refusing the rest stops a megabyte message from being formatted at all.
@@ -160,5 +186,6 @@ mod tests {
         assert_eq!(redact(&"é".repeat(1 << 20), 10), "ééé…");
         assert_eq!(redact(&"0123456789", 10), "0123456789");
         assert_eq!(redact(&"a\r\nb\u{1b}[2J", 20), "a  b [2J");
+        assert_eq!([redact(&"a\u{7f}", 20), redact(&"£\u{9b}", 20)], ["a ", "£ "]);
     }
 }

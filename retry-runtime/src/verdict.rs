@@ -187,6 +187,10 @@ impl Verdict {
         self.feedback.as_deref()
     }
 
+    pub(crate) fn owned_tag(&self) -> Option<Cow<'static, str>> {
+        self.tag.clone()
+    }
+
     pub(crate) const fn shared_feedback(&self) -> Option<&Arc<Feedback>> {
         self.feedback.as_ref()
     }

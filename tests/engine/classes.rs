@@ -54,7 +54,7 @@ async fn report_first_holds_only_while_all_failures_are_transient() {
 
 #[tokio::test(start_paused = true)]
 async fn classify_replaces_the_trait() {
-    fn by_length(error: &String) -> Verdict {
+    fn by_length(error: &str) -> Verdict {
         if error.is_empty() { Verdict::transient() } else { Verdict::deterministic() }
     }
     #[retry(classify = by_length, effect = "pure")]

@@ -1,6 +1,7 @@
 //! Ends a run, and files its record.
 
 use std::{
+    borrow::Cow,
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -77,7 +78,13 @@ impl Run {
         }
     }
 
-    fn file(&mut self, outcome: Outcome, tag: Option<String>, in_doubt: bool, expected: bool) {
+    fn file(
+        &mut self,
+        outcome: Outcome,
+        tag: Option<Cow<'static, str>>,
+        in_doubt: bool,
+        expected: bool,
+    ) {
         let record = Record {
             function: self.name.clone(),
             effect: self.settings.effect,

@@ -1,8 +1,12 @@
 //! Collects a call's failures, within a fixed size, for its record.
 
-use std::{fmt::Display, time::Duration};
+use std::{borrow::Cow, fmt::Display, time::Duration};
 
-use crate::{Class, Failure, Verdict, redact::redact, review};
+use crate::{
+    Class, Failure, Verdict,
+    redact::{redact, redact_name},
+    review,
+};
 
 const FIRST_KEPT: usize = 8;
 const LAST_KEPT: usize = 4;
@@ -27,6 +31,10 @@ impl Journal {
         if self.failures.len() == FIRST_KEPT + LAST_KEPT {
             let is_pinned = self.failures[FIRST_KEPT].attempt == self.pinned;
             self.failures.remove(FIRST_KEPT + usize::from(is_pinned));
+        }
+        // Most calls fail once or twice, and many may be waiting at once.
+        if self.failures.is_empty() {
+            self.failures.reserve_exact(2);
         }
         let may_quote = verdict.class() != Class::Repairable || review::includes_content();
         let rejected = verdict.feedback().and_then(|feedback| feedback.rejected());
@@ -61,8 +69,8 @@ impl Journal {
     }
 }
 
-pub(super) fn tag_of(verdict: &Verdict) -> Option<String> {
-    verdict.tag().map(|tag| redact(&tag, TAG_LIMIT))
+pub(super) fn tag_of(verdict: &Verdict) -> Option<Cow<'static, str>> {
+    verdict.owned_tag().map(|tag| redact_name(tag, TAG_LIMIT))
 }
 
 pub(super) fn millis(duration: Duration) -> u64 {

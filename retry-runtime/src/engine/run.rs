@@ -151,7 +151,7 @@ impl Run {
 
     /// `None` once it is too late to start an attempt.
     pub(super) fn time_left(&self, now: Instant) -> Option<Duration> {
-        self.settings.time_left(self.elapsed(now))
+        self.settings.time_left(|| self.elapsed(now))
     }
 
     /// This call, as an upstream sees it.
