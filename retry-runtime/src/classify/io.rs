@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
+use super::link::Link;
 use crate::{Classify, Interrupted, Verdict, by_source};
 
 /// The kind decides. If it says nothing, as `Other` does, the error inside decides.
@@ -12,7 +13,8 @@ impl Classify for io::Error {
     }
 }
 
-pub(super) fn by_kind(error: &io::Error) -> Option<Verdict> {
+pub(super) fn by_kind(link: Link) -> Option<Verdict> {
+    let error = link.find::<io::Error>()?;
     // Our own conversion chose this kind, and what it holds is more exact.
     if error.get_ref().is_some_and(|inner| inner.is::<Interrupted>()) {
         return None;
@@ -20,7 +22,11 @@ pub(super) fn by_kind(error: &io::Error) -> Option<Verdict> {
     let transient = |tag| Verdict::transient().with_tag(tag);
     let deterministic = |tag| Verdict::deterministic().with_tag(tag);
     Some(match error.kind() {
-        ErrorKind::ConnectionRefused => transient("io_connection_refused").not_applied(),
+        ErrorKind::ConnectionRefused => {
+            let verdict = transient("io_connection_refused");
+            // Beneath a client's error, this connection may have come after one that did the work.
+            if link.is_whole_failure() { verdict.not_applied() } else { verdict }
+        }
         ErrorKind::ConnectionReset => transient("io_connection_reset"),
         ErrorKind::ConnectionAborted => transient("io_connection_aborted"),
         ErrorKind::BrokenPipe => transient("io_broken_pipe"),

@@ -9,7 +9,7 @@ use crate::{Classified, Classify, Interrupted, Invalid, Verdict};
 type Recogniser = fn(Link) -> Option<Verdict>;
 
 const BUILT_IN: &[Recogniser] = &[
-    |link| super::io::by_kind(link.find()?),
+    super::io::by_kind,
     by_type::<Classified>,
     by_type::<Interrupted>,
     by_type::<Invalid>,
