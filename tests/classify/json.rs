@@ -33,12 +33,20 @@ const WRAPPINGS: &[&str] = &[
     "<think>Maybe {\"stars\": 1}, or [\"x\", or \n7\n</think>\n@",
     "<THINKING>\n```json\n{\"stars\": 1}\n```\n</THINKING>@",
     "Maybe {\"stars\": 1} or {\"stars\": \"unfinished\n</think>\n\n@",
+    "[THINK]Maybe {\"stars\": 1}, or\n7\n[/THINK]@",
+    "Maybe {\"stars\": 1} or [1, 2[/THINK]\n@",
+    "<|channel|>analysis<|message|>{\"stars\": 1}?<|end|><|start|>assistant<|channel|>final<|message|>@",
+    "I need no <think> tags.\n@\nNor a </reasoning> tag.",
+    "On the [5\" nail]:\n```json\n@\n```",
+    "@\nRead it with row[\"stars\"], as [\"the guide\"](https://a.example) says.",
     "I left out the `<think>` part.\n@\nNo `</think>` either.",
     "@\n\nOnce more:\n```json\n@\n```",
 ];
 
 const SENTENCES: &[&str] = &[
     "Sure! @ Anything else?",
+    "<|channel|>analysis<|message|>{\"stars\": 1}<|channel|>final <|constrain|>json<|message|>@",
+    "<|channel|>analysis<|message|>{\"stars\": 1}<|channel|>commentary to=rate<|message|>@<|call|>",
     "The answer is `@`.",
     "**@**",
     "<answer>@</answer>",
@@ -88,6 +96,10 @@ fn a_list_of_numbers_is_told_from_a_citation() {
     assert_eq!(parse("Matching ids: [7]."), Ok(vec![7]));
     assert_eq!(parse("As in [1]:\n[2, 3]"), Ok(vec![2, 3]));
     assert_eq!(parse("As in [1, 2], [\"a\"] it is [3, 4]"), Ok(vec!["a"]));
+    assert_eq!(parse("```json[\"a\"]```"), Ok(vec!["a"]));
+    assert_eq!(parse("It is [\"a\"] here"), Ok(vec!["a"]));
+    assert_eq!(parse("tags[\"a\", \"b\"]"), Ok(vec!["a", "b"]));
+    assert_eq!(tag_of::<Vec<String>>("Look in row[\"tags\"]."), "json_missing");
     assert_eq!(tag_of::<Vec<u8>>("I cannot say, but see [1]."), "json_missing");
     assert_eq!(tag_of::<Vec<u8>>("I chose [3] over [1, 2]."), "json_ambiguous");
     assert_eq!(tag_of::<Vec<u8>>("See [1]. [2, \"x\"]"), "json_shape");
@@ -120,7 +132,23 @@ fn no_part_of_a_cut_off_reply_is_returned() {
             assert_eq!(tag_of::<Value>(&reply), "json_cut_off", "{reply}");
         }
     }
-    assert_eq!(tag_of::<Score>("<think>Perhaps {\"stars\": 4}"), "json_cut_off");
+    for opening in ["<think>", "[THINK]", "<|channel|>analysis<|message|>"] {
+        assert_eq!(tag_of::<Score>(&format!("{opening}Perhaps {ANSWER}, but")), "json_cut_off");
+    }
+}
+
+#[test]
+fn a_schema_quoted_back_is_no_second_try() {
+    let schema = r#"{"type": "object", "properties": {"stars": {"type": "integer"}}}"#;
+    for reply in [format!("{schema}\nSo: {ANSWER}"), format!("{ANSWER}\nIt follows\n{schema}")] {
+        assert_eq!(parse(&reply), Ok(Score { stars: 4 }), "{reply}");
+    }
+    for attempt in [
+        r#"{"type": "object", "properties": {"stars": 5}}"#,
+        r#"{"type": "review", "properties": {"stars": {"value": 5}}}"#,
+    ] {
+        assert_eq!(tag_of::<Score>(&format!("Like {ANSWER}:\n{attempt}")), "stars");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Where a bracketed value starts and ends, even when it is not quite JSON.
 
-use super::scan::{closing_tag, is_fence};
+use super::{reasoning::closing_tag, scan::is_fence};
 
 /// Whether the bracket that starts `text` opens an attempt at JSON, rather than `{name}` or `[sic]`.
 pub(super) fn opens_json(text: &str) -> bool {
@@ -14,6 +14,7 @@ pub(super) fn opens_json(text: &str) -> bool {
     }
     let rest = inside.trim_start_matches(|c: char| c.is_alphanumeric() || "_$+-.…".contains(c));
     let word = &inside[..inside.len() - rest.len()];
+    let is_inches = rest.starts_with('"');
     let rest = rest.trim_start();
     if word.is_empty() {
         rest.is_empty()
@@ -24,7 +25,7 @@ pub(super) fn opens_json(text: &str) -> bool {
             || ["true", "false", "null", "none", "nan"]
                 .iter()
                 .any(|w| w.eq_ignore_ascii_case(word));
-        is_value && (rest.is_empty() || rest.starts_with([',', ']', '{', '"']))
+        is_value && !is_inches && (rest.is_empty() || rest.starts_with([',', ']', '{', '"']))
     }
 }
 
@@ -41,6 +42,7 @@ pub(super) fn length(text: &str) -> usize {
     while let Some(&byte) = bytes.get(at) {
         let mut step = 1;
         match byte {
+            b'<' | b'[' if closing_tag(&text[at..]).is_some() => return at,
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth == 1 => return at + 1,
             b'}' | b']' => depth -= 1,
@@ -48,7 +50,6 @@ pub(super) fn length(text: &str) -> usize {
             b'"' => step = string_length(&text[at..]),
             b'\'' if b"{[,:".contains(&previous) => step = string_length(&text[at..]),
             b'`' | b'~' if is_fence(&text[at..]) => return at,
-            b'<' if closing_tag(&text[at..]).is_some() => return at,
             _ => {}
         }
         may_be_interval &= !matches!(byte, b'{' | b'"' | b'\'' | b'(') && depth == 1;

@@ -67,11 +67,20 @@ fn rival<'p, 'a>(answer: &Piece, misfits: &'p [Piece<'a>]) -> Option<&'p Piece<'
             piece.text.bytes().next() == answer.text.bytes().next() && !is_inline_numbers(piece)
         } else {
             keys(piece.text).any(|key| answer_keys.contains(key))
+                && (answer_keys.contains("properties") || !is_schema(piece.text))
         }
     };
     let is_unfinished = |piece: &Piece| piece.after.is_empty() && !piece.text.ends_with(['}', ']']);
     (misfits.iter().rev())
         .find(|piece| (prominence(piece) > rank || is_unfinished(piece)) && is_alike(piece))
+}
+
+/// A JSON Schema, quoted back from the prompt, names the answer's keys but is no try at it.
+fn is_schema(text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok_and(|json| {
+        let fields = json["properties"].as_object();
+        json["type"] == "object" && fields.is_some_and(|all| all.values().all(Value::is_object))
+    })
 }
 
 /// The word before each colon, however it is quoted.
@@ -83,6 +92,7 @@ fn keys(text: &str) -> impl Iterator<Item = &str> {
 
 /// Removes what is JSON only by accident: the citation `[1]`, `items[0]`, a checkbox, `{}`.
 fn drop_asides(pieces: &mut Vec<Piece>, opener: Option<char>) {
+    pieces.retain(|piece| !is_subscript_or_link(piece));
     let is_short = |piece: &Piece| is_inline_numbers(piece) && !piece.text.contains(',');
     let is_aside = |piece: &Piece| match opener {
         Some('[') => is_short(piece),
@@ -94,6 +104,13 @@ fn drop_asides(pieces: &mut Vec<Piece>, opener: Option<char>) {
         pieces.clear();
     }
     // Otherwise nothing tells `[1]` from `[2, 3]`, and they stay to count as two answers.
+}
+
+/// Whether it is one quotation, as in `row["name"]` or `["A title"](https://a.example)`.
+fn is_subscript_or_link(piece: &Piece) -> bool {
+    let is_attached =
+        piece.before.ends_with(|c: char| c.is_ascii_alphanumeric()) || piece.after.starts_with('(');
+    is_attached && !piece.stands_alone() && serde_json::from_str::<[String; 1]>(piece.text).is_ok()
 }
 
 /// Whether it is in a sentence, and holds nothing but whole numbers.

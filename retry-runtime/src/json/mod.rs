@@ -4,6 +4,7 @@ mod brackets;
 mod choose;
 mod feedback;
 mod probe;
+mod reasoning;
 mod scan;
 
 use serde::Deserialize;

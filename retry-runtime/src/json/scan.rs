@@ -2,9 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::brackets;
-
-const REASONING_TAGS: [&str; 5] = ["think", "thinking", "thought", "reasoning", "scratchpad"];
+use super::{brackets, reasoning};
 
 /// A possible answer, with the text on either side of it.
 #[derive(Clone, Copy)]
@@ -21,6 +19,7 @@ impl Piece<'_> {
         let before_language = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
         let starts_block = before.is_empty()
             || before.ends_with(['\n', '\r', '>'])
+            || before.ends_with("[/THINK]")
             || ["```", "~~~"].iter().any(|fence| before_language.ends_with(fence));
         starts_block && ends_block(self.after)
     }
@@ -63,8 +62,9 @@ pub(super) fn pieces(reply: &str) -> Result<Vec<Piece<'_>>, CutOff> {
     while let Some(skipped) = scanner.rest().bytes().position(|byte| b"{[<`~\n\r".contains(&byte)) {
         scanner.at += skipped;
         match reply.as_bytes()[scanner.at] {
+            b'<' | b'[' if scanner.pass_reasoning()? => scanner.scalar()?,
+            b'<' => scanner.at += 1,
             b'{' | b'[' => scanner.bracket(),
-            b'<' => scanner.tag()?,
             b'`' | b'~' => scanner.fence()?,
             _ => {
                 scanner.at += 1;
@@ -148,7 +148,9 @@ impl<'a> Scanner<'a> {
         if is_fence(rest) {
             self.in_fence = !self.in_fence;
             if self.in_fence {
-                self.skip_to(strip_word(self.rest(), "json").unwrap_or(self.rest()).trim_start());
+                self.skip_to(
+                    reasoning::strip_word(self.rest(), "json").unwrap_or(self.rest()).trim_start(),
+                );
                 // The `5` of `json5` is no answer.
                 if !self.reply[..self.at].ends_with(char::is_alphabetic) {
                     self.scalar()?;
@@ -158,22 +160,22 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn tag(&mut self) -> Result<(), CutOff> {
+    /// Moves past the reasoning, if it starts or ends here.
+    fn pass_reasoning(&mut self) -> Result<bool, CutOff> {
         let (before, rest) = self.reply.split_at(self.at);
-        let is_tag = |after: &&str| !is_mention(before, after);
-        if let Some(reasoning) = reasoning_tag(rest, "<").filter(is_tag) {
-            let mut tags = reasoning.match_indices('<').map(|(at, _)| &reasoning[at..]);
-            self.skip_to(tags.find_map(closing_tag).ok_or(CutOff)?);
-        } else if let Some(after) = closing_tag(rest).filter(is_tag) {
+        let is_tag = |after: &&str| !reasoning::is_mention(before, after);
+        if let Some(inside) = reasoning::opening_tag(rest).filter(is_tag) {
+            let mut tags = inside.match_indices(['<', '[']).map(|(at, _)| &inside[at..]);
+            self.skip_to(tags.find_map(reasoning::closing_tag).ok_or(CutOff)?);
+        } else if let Some(after) = reasoning::closing_tag(rest).filter(is_tag) {
             // Some chat templates write the opening tag themselves, so all so far was reasoning.
             self.pieces.clear();
             self.in_fence = false;
             self.skip_to(after);
         } else {
-            self.at += 1;
-            return Ok(());
+            return Ok(false);
         }
-        self.scalar()
+        Ok(true)
     }
 }
 
@@ -189,25 +191,6 @@ fn ends_block(after: &str) -> bool {
         || is_fence(after)
 }
 
-fn is_mention(before: &str, after: &str) -> bool {
-    before.ends_with('`') && after.starts_with('`') && !is_fence(after)
-}
-
 pub(super) fn is_fence(text: &str) -> bool {
     text.starts_with("```") || text.starts_with("~~~")
-}
-
-/// What follows, if `text` starts with the end of a reasoning block.
-pub(super) fn closing_tag(text: &str) -> Option<&str> {
-    reasoning_tag(text, "</")
-}
-
-fn reasoning_tag<'a>(text: &'a str, start: &str) -> Option<&'a str> {
-    let text = text.strip_prefix(start)?;
-    REASONING_TAGS.iter().find_map(|name| strip_word(text, name)?.strip_prefix('>'))
-}
-
-fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
-    let (start, rest) = text.split_at_checked(word.len())?;
-    start.eq_ignore_ascii_case(word).then_some(rest)
 }
