@@ -3,6 +3,7 @@
 mod attempts;
 mod completions;
 mod limits;
+mod replies;
 mod responses;
 mod server;
 mod tables;

@@ -190,7 +190,8 @@ async fn an_error_shows_the_message_and_no_secret() {
         error.to_string(),
         "HTTP 429 Too Many Requests from 127.0.0.1: Wait. See /v1 (slow_down)"
     );
-    assert!(!format!("{error:?}").contains("SECRET"));
+    let debug = format!("{error:?}");
+    assert!(debug.contains("slow_down") && !debug.contains("SECRET"), "{debug}");
     assert_eq!((error.status(), error.code()), (status(429), Some("slow_down")));
     assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));
     assert_eq!((error.body(), error.headers().len()), (body.as_bytes(), 3));

@@ -28,7 +28,8 @@ async fn every_documented_situation() {
 #[tokio::test]
 async fn a_post_that_was_handled_and_then_redirected_may_have_applied() {
     let (_port, down) = closed_port();
-    for location in [format!("http://{down}/"), format!("app://{down}/")] {
+    let unusable = ["app://done/".into(), "mailto:a@a.invalid".into()];
+    for location in [format!("http://{down}/")].into_iter().chain(unusable) {
         let head = format!("303 X\r\nlocation: {location}");
         let server = Server::sending(response(&head, ""), After::Close).await;
         let error = post(client(), &server.url()).await;
@@ -42,6 +43,7 @@ async fn provoke(situation: &str) -> Error {
     let ok = |head, body| response(&format!("200 OK{head}"), body);
     match situation {
         "Bad URL" => post(client(), "not a url").await,
+        "URL that is not HTTP" => post(client(), &format!("app://{down}")).await,
         "Connection refused" => post(client(), &format!("http://{down}")).await,
         "Name not resolved" => post(client().dns_resolver(NoSuchName), "http://a.invalid").await,
         "Connect timeout" => tls(client().connect_timeout(MOMENT), "", After::Stall).await,

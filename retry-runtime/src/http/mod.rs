@@ -69,8 +69,10 @@ fn judge(status: u16, headers: &HeaderMap, report: &Report) -> Verdict {
     }
 
     // A conflict that is worth a retry, or whose body was lost, may be about a key in use.
-    let open_conflict = status == 409 && meaning.is_none() && (told == Some(true) || report.unread);
-    if status::is_refusal(status) && !open_conflict && meaning != Some(Meaning::KeyInUse) {
+    let may_be_key = told == Some(true) || report.unread || report.mentions_idempotency;
+    let open_conflict = status == 409 && meaning.is_none() && may_be_key;
+    let has_begun = matches!(meaning, Some(Meaning::KeyInUse | Meaning::Broke(_)));
+    if status::is_refusal(status) && !open_conflict && !has_begun {
         verdict = verdict.not_applied();
     }
     hint::add(verdict, headers, report)

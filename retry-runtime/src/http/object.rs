@@ -26,6 +26,10 @@ impl<'a> Object<'a> {
         self.0.is_empty()
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub(crate) fn has(&self, key: &str) -> bool {
         self.0.get(key).is_some_and(|json| json.get() != "null")
     }

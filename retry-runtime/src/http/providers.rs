@@ -4,7 +4,7 @@
 
 use super::{HeaderMap, hint, report::Report, status};
 use crate::{Verdict, llm, redact::redact};
-use Meaning::{Busy, KeyInUse, Lasting, Repair, Throttled};
+use Meaning::{Broke, Busy, KeyInUse, Lasting, Repair, Throttled};
 use Sign::{Aws, Code, DailyQuota, Fragment, Hinted, NamesKey, NoAllowance, Opening, Status};
 
 /// The longest provider's message that goes into a repair's feedback.
@@ -72,7 +72,7 @@ const RULES: &[(&[Sign], Meaning)] = &[
     ),
     (&[Aws(&["TransactionInProgressException"])], KeyInUse),
     (&[Aws(&["ModelNotReadyException"])], Busy("model_not_ready")),
-    (&[Aws(&["ModelStreamErrorException"])], Busy("model_stream_error")),
+    (&[Aws(&["ModelStreamErrorException"])], Broke("model_stream_error")),
     (&[Aws(&["ServiceQuotaExceededException"])], Lasting("quota")),
     // Stripe
     (&[Code(&["idempotency_key_in_use"])], KeyInUse),
@@ -107,6 +107,12 @@ const IMPLIED_STATUSES: &[(u16, &[&str])] = &[
     (503, &["unavailable_error", "service_unavailable", "server_is_overloaded", "UNAVAILABLE"]),
     (504, &["timeout_error", "vector_store_timeout", "DEADLINE_EXCEEDED"]),
     (529, &["overloaded_error"]),
+    // Bedrock's stream events
+    (400, &["validationException"]),
+    (408, &["modelTimeoutException"]),
+    (429, &["throttlingException"]),
+    (500, &["internalServerException"]),
+    (503, &["serviceUnavailableException"]),
 ];
 
 /// Something to look for in a response. Letter case never matters.
@@ -134,6 +140,8 @@ pub(super) enum Meaning {
     Lasting(&'static str),
     /// Transient, with this tag, though the caller is not too fast.
     Busy(&'static str),
+    /// Transient, with this tag. The work had begun, whatever the status.
+    Broke(&'static str),
     Throttled,
     /// An earlier attempt is still running, and may yet succeed.
     KeyInUse,
@@ -144,7 +152,7 @@ impl Meaning {
     pub(super) fn verdict(self, status: u16, report: &Report) -> Verdict {
         match self {
             Lasting(tag) => Verdict::deterministic().with_tag(tag),
-            Busy(tag) => Verdict::transient().with_tag(tag),
+            Busy(tag) | Broke(tag) => Verdict::transient().with_tag(tag),
             Throttled => Verdict::throttled().with_tag(status::tag(status)),
             KeyInUse => Verdict::transient().with_tag("key_in_use"),
             Repair(llm::Mistake { tag, advice }) => {
@@ -181,7 +189,7 @@ pub(super) fn meaning(status: u16, headers: &HeaderMap, report: &Report) -> Opti
 
 pub(super) fn implied_status(report: &Report) -> Option<u16> {
     let row = |code: &String| IMPLIED_STATUSES.iter().find(|(_, names)| is_among(code, names));
-    report.codes.iter().find_map(row).map(|(status, _)| *status)
+    report.codes.iter().chain(&report.aws_code).find_map(row).map(|(status, _)| *status)
 }
 
 pub(super) fn is_secondary_limit(report: &Report) -> bool {

@@ -25,6 +25,8 @@ pub(crate) struct Report {
     pub rejected: Option<String>,
     /// The body speaks of the `Idempotency-Key` header, in whatever field or markup.
     pub names_key: bool,
+    /// It speaks of idempotency in any words. That decides no class, but leaves a conflict in doubt.
+    pub mentions_idempotency: bool,
     /// The body, or its end, was never seen or could not be parsed.
     pub unread: bool,
 }
@@ -44,7 +46,9 @@ impl Report {
         };
         let aws_code = values(headers, "x-amzn-errortype").next().or(report.aws_code.as_deref());
         report.aws_code = aws_code.map(|code| bare_aws_code(code).to_owned());
-        report.names_key = body.to_ascii_lowercase().contains("idempotency-key");
+        let words = body.to_ascii_lowercase();
+        report.names_key = words.contains("idempotency-key");
+        report.mentions_idempotency = words.contains("idempoten");
         report
     }
 

@@ -21,10 +21,8 @@ impl Classify for reqwest::Error {
             super::judge(status.as_u16(), &HeaderMap::new(), &report)
         } else if self.is_builder() {
             let verdict = Verdict::deterministic().with_tag("invalid_request");
-            // A redirect to another scheme, such as an app's, is reported as a builder error too.
-            let other_scheme =
-                |url: &reqwest::Url| url.has_host() && !matches!(url.scheme(), "http" | "https");
-            if self.url().is_some_and(other_scheme) { verdict } else { verdict.not_applied() }
+            // A redirect that cannot be followed is a builder error too, and always has a URL.
+            if self.url().is_some() { verdict } else { verdict.not_applied() }
         } else if self.is_redirect() {
             Verdict::deterministic().with_tag("redirect")
         } else if self.is_connect() {

@@ -24,6 +24,7 @@ pub(super) enum Stop {
     Filtered,
     Invalid(Mistake),
     Cancelled,
+    Overloaded,
     Unexplained,
 }
 
@@ -35,10 +36,14 @@ const REASONS: &[(Stop, &[&str])] = &[
     (Stop::Filtered, &["content_filter", "content_filtered", "guardrail_intervened"]),
     (Stop::Filtered, &["SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION"]),
     (Stop::Filtered, &["IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "LANGUAGE"]),
+    (Stop::Filtered, &["MODEL_ARMOR"]),
     (Stop::Invalid(INVALID_OUTPUT), &["schema_enforcement_failed", "malformed_model_output"]),
+    (Stop::Invalid(INVALID_OUTPUT), &["MALFORMED_RESPONSE"]),
     (Stop::Invalid(INVALID_TOOL_CALL), &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"]),
     (Stop::Invalid(INVALID_TOOL_CALL), &["malformed_tool_use"]),
-    (Stop::Unexplained, &["error", "abort", "OTHER", "IMAGE_OTHER", "NO_IMAGE"]),
+    (Stop::Unexplained, &["error", "abort", "aborted", "OTHER", "IMAGE_OTHER", "NO_IMAGE"]),
+    (Stop::Unexplained, &["TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE"]),
+    (Stop::Overloaded, &["insufficient_system_resource"]),
 ];
 
 impl Stop {
@@ -56,6 +61,7 @@ impl Stop {
             Self::Filtered => (lasting(), "content_filter", "a content filter stopped the answer"),
             Self::Invalid(Mistake { tag, advice }) => (Verdict::repairable(advice), tag, advice),
             Self::Cancelled => (Verdict::cancelled(), "cancelled", "the response was cancelled"),
+            Self::Overloaded => return Problem::cut_off(),
             Self::Unexplained => {
                 (Verdict::unknown(), "generation_error", "the model stopped for no stated reason")
             }

@@ -9,7 +9,14 @@ use crate::http::{
 };
 
 /// Where Anthropic, Bedrock, Ollama and llama.cpp say why their one answer ended.
-const REASON_KEYS: [&str; 4] = ["stop_reason", "stopReason", "done_reason", "stop_type"];
+const REASON_KEYS: &[&str] =
+    &["stop_reason", "stopReason", "done_reason", "stop_type", "finish_reason", "completionReason"];
+/// Where a stream's last event, or a model behind Bedrock's InvokeModel, keeps that reason.
+const REASON_HOLDERS: &[&str] = &["delta", "messageStop", "outputs", "results"];
+/// What only a stream holds: the types of Anthropic's events, and the keys of Bedrock's.
+const EVENT_TYPES: &[&str] =
+    &["message_start", "content_block_start", "content_block_delta", "message_stop"];
+const EVENT_KEYS: &[&str] = &["messageStart", "contentBlockStart", "contentBlockDelta"];
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -59,7 +66,7 @@ impl Reply {
             );
         } else {
             self.read_documents(data);
-            self.closed |= data.ends_with("[DONE]");
+            self.closed |= data.lines().next_back().map(str::trim) == Some("[DONE]");
         }
     }
 
@@ -87,16 +94,18 @@ impl Reply {
     }
 
     fn read(&mut self, part: &Object) {
-        self.seen |= !part.is_empty();
         let kind = part.text("type").or_else(|| part.text("object")).unwrap_or_default();
+        self.seen |= !part.is_empty() && kind != "ping";
         if kind == "error" {
             return self.fail(Report::of_envelope(part));
         }
         self.read_error(part);
+        self.read_exception(part);
         if let Some(groq) = part.object("x_groq") {
             self.read_error(&groq);
         }
-        if let Some(event) = kind.strip_prefix("response.") {
+        // An `object` such as `response.compaction` is a whole answer, not an event.
+        if let Some(event) = kind.strip_prefix("response.").filter(|_| part.has("type")) {
             self.read_response_event(part, event);
         } else if kind == "response" || part.has("incomplete_details") {
             self.read_response(part, &part.text("status").unwrap_or_default());
@@ -114,6 +123,17 @@ impl Reply {
             if !report.is_blank() {
                 self.fail(report);
             }
+        }
+    }
+
+    /// In a Bedrock stream, an error is an event whose only key is its name.
+    fn read_exception(&mut self, part: &Object) {
+        let mut keys = part.keys();
+        if let (Some(name), None) = (keys.next(), keys.next())
+            && name.ends_with("Exception")
+            && let Some(error) = part.object(name)
+        {
+            self.fail(Report { aws_code: Some(name.to_owned()), ..Report::of_envelope(&error) });
         }
     }
 
@@ -143,7 +163,14 @@ impl Reply {
         if event.starts_with("refusal.") {
             choice.stop = Some(Stop::Refused);
         } else if matches!(event, "completed" | "incomplete" | "failed" | "cancelled") {
-            self.read_response(part.object("response").as_ref().unwrap_or(part), event);
+            let response = part.object("response");
+            let response = response.as_ref().unwrap_or(part);
+            // Some servers end every stream with `completed`, and leave the truth to the status.
+            let status = response.text("status").filter(|status| status != "in_progress");
+            self.read_response(
+                response,
+                status.as_deref().filter(|_| event == "completed").unwrap_or(event),
+            );
         }
     }
 
@@ -167,15 +194,16 @@ impl Reply {
 
     /// Anthropic, Bedrock, Ollama, and llama.cpp's own endpoint.
     fn read_single(&mut self, part: &Object, kind: &str) {
-        let inner = part.object("delta").or_else(|| part.object("messageStop"));
+        let mut inner = REASON_HOLDERS.iter().filter_map(|key| part.objects(key).next());
         let reason = |holder: &Object| REASON_KEYS.iter().find_map(|key| holder.text(key));
-        if let Some(reason) = reason(part).or_else(|| reason(inner.as_ref()?)) {
+        if let Some(reason) = reason(part).or_else(|| inner.find_map(|holder| reason(&holder))) {
             self.choice(0).end(Some(reason));
         }
         let is_ollama = self.streamed || part.has("response") || part.has("message");
         let done = part.get::<bool>("done").filter(|_| is_ollama);
         let done = done.or_else(|| part.get("stop").filter(|_| part.has("content")));
-        if done.is_some() || kind.starts_with("message_") || kind.starts_with("content_block_") {
+        let is_event = EVENT_TYPES.contains(&kind) || EVENT_KEYS.iter().any(|key| part.has(key));
+        if done.is_some() || is_event {
             self.choice(0);
             self.streamed = true;
             self.closed |= done == Some(true) || kind == "message_stop";
