@@ -111,12 +111,8 @@ impl Retrier {
     /// [`watch`](Self::watch) for blocking code.
     pub fn watch_blocking<T>(&mut self, attempt: impl FnOnce() -> T) -> T {
         self.may_be_attempting = true;
-        let mark = Mark::now();
-        let output = attempt();
-        if mark.has_notes() {
-            nesting::merge(&mut self.inner_give_ups, mark.read(&mut self.inside));
-        }
-        output
+        let _watching = Watching { retrier: self, mark: Mark::now() };
+        attempt()
     }
 
     /// Decides on a failure. After a stop, the answer stays the same.
@@ -198,6 +194,22 @@ impl Retrier {
         });
         run.assume_waited();
         run
+    }
+}
+
+/// Reads the notes on drop, since the loop may catch a panic and ask whether to retry it.
+struct Watching<'a> {
+    retrier: &'a mut Retrier,
+    mark: Mark,
+}
+
+impl Drop for Watching<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.mark.has_notes() {
+            let give_ups = self.mark.read(&mut self.retrier.inside);
+            nesting::merge(&mut self.retrier.inner_give_ups, give_ups);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! An attempt is not retried once an effect inside it may have applied.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, panic::AssertUnwindSafe};
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use retry_runtime::{
@@ -117,6 +117,17 @@ async fn a_timeout_around_a_retriers_watch_does_not_hide_the_effect() {
         assert!(timeout(secs(1), retrier.watch(charge(&down(), key))).await.is_err());
         assert_eq!(retrier.failed(&Interrupted::Timeout) == Decision::Stop(NestedEffect), stops);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_in_a_retriers_watch_does_not_hide_the_effect() {
+    let mut retrier = Retrier::new("by hand", Effect::Pure);
+    let attempt = retrier.watch(async {
+        Retrier::new("send", Effect::AtMostOnce).succeeded();
+        panic!("after the effect")
+    });
+    assert!(AssertUnwindSafe(attempt).catch_unwind().await.is_err());
+    assert_eq!(retrier.failed_as(&lost(), &"it panicked"), Decision::Stop(NestedEffect));
 }
 
 #[tokio::test(start_paused = true)]
