@@ -7,7 +7,10 @@
 //! The counter's top 16 bits count effects that have begun and not ended. So the same two reads show
 //! an effect that outlives the attempt that began it, and that will make no note in time.
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    time::Instant,
+};
 
 use crate::{Class, Effect, Verdict};
 
@@ -82,13 +85,33 @@ impl Inside {
     }
 }
 
-/// The class and tag of a failure that a call gave up on.
+/// What a call gave up on.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Kind(Class, Option<Box<str>>);
+pub(crate) enum Kind {
+    /// A failure that it had retried, by class and tag.
+    Failure(Class, Option<Box<str>>),
+    /// The wait for a server's hint, which lasts until then.
+    Hint(Instant),
+}
 
 impl Kind {
-    pub fn describes(&self, verdict: &Verdict) -> bool {
-        self.0 == verdict.class() && self.1.as_deref() == verdict.tag()
+    pub fn of(verdict: &Verdict) -> Self {
+        Self::Failure(verdict.class(), verdict.tag().map(Box::from))
+    }
+
+    pub const fn not_before(&self) -> Option<Instant> {
+        match *self {
+            Self::Failure(..) => None,
+            Self::Hint(until) => Some(until),
+        }
+    }
+
+    /// Whether an attempt that knows this learns nothing from `other`.
+    fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Hint(own), Self::Hint(other)) => own >= other,
+            _ => self == other,
+        }
     }
 }
 
@@ -131,7 +154,7 @@ impl Mark {
 
 /// Adds `recent` to the give-ups of one attempt, which may run for ever and so keeps only the latest.
 pub(crate) fn merge(known: &mut Vec<Kind>, mut recent: Vec<Kind>) {
-    known.retain(|kind| !recent.contains(kind));
+    known.retain(|old| !recent.iter().any(|new| new.covers(old)));
     recent.append(known);
     recent.truncate(GIVE_UPS_KEPT);
     *known = recent;
@@ -176,14 +199,14 @@ pub(crate) fn note(event: Event) {
     LAST_EVENTS.with(|events| events[event as usize].set(tick()));
 }
 
-pub(crate) fn note_give_up(verdict: &Verdict) {
+pub(crate) fn note_give_up(kind: Kind) {
     // This fails only while the thread ends, when no attempt is around the call.
     let _ = GIVE_UPS.try_with(|all| {
         let mut all = all.borrow_mut();
-        all.retain(|(_, kind)| !kind.describes(verdict));
+        all.retain(|(_, old)| !kind.covers(old));
         if all.len() == GIVE_UPS_KEPT {
             all.remove(0);
         }
-        all.push((tick(), Kind(verdict.class(), verdict.tag().map(Box::from))));
+        all.push((tick(), kind));
     });
 }

@@ -127,6 +127,14 @@ async fn a_dropped_effect_is_in_doubt_only_if_it_may_have_applied() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_call_dropped_in_a_wait_is_tagged_with_the_failure_in_doubt() {
+    let script = Script::new([lost(), refused()]);
+    let (_, records) = observe(timeout(ms(1500), charge(&script, &[], "k"))).await;
+    assert_eq!((records[0].attempt_count(), records[0].tag()), (2, Some("lost")));
+    assert_eq!(records[0].failures()[1].waited(), ms(500));
+}
+
 #[tokio::test]
 async fn an_effect_that_was_never_polled_leaves_no_record() {
     assert_eq!(observe(async { drop(charge(&down(), &[], "k")) }).await.1, []);

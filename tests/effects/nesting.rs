@@ -1,14 +1,14 @@
 //! Layers of retries do not multiply, and do not touch their neighbours.
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use retry_runtime::{
     Outcome::*, Record, Verdict, observe, observe_blocking, retry, testing::no_wait_blocking,
 };
-use tokio::task::yield_now;
+use tokio::{task::yield_now, time::Instant};
 
 use crate::{
-    script::{Error, Reply, Script},
-    support::{down, lost, outcomes, refused},
+    script::{Error, Reply, Script, hinted},
+    support::{down, lost, outcomes, refused, secs},
 };
 
 #[retry(base_delay = "1ms", effect = "pure")]
@@ -131,6 +131,28 @@ async fn an_outer_call_that_can_differ_retries_anyway() {
     }
     assert_eq!(fall_back(&[down(), Script::new([])]).await, Ok(1));
     assert_eq!(insist(&Script::new(vec![lost(); 7])).await, Ok(8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_outlives_the_inner_call_that_a_timeout_cut_off() {
+    #[retry(timeout = "5s", jitter = "none", effect = "pure")]
+    async fn hasty(scripts: &[Script]) -> Reply {
+        join_all(scripts.iter().map(inner)).await.remove(0)
+    }
+    #[retry(timeout = "5s", jitter = "none", effect = "pure")]
+    async fn fall_back(scripts: &[Script]) -> Reply {
+        inner(&scripts[attempt!().number() as usize - 1]).await
+    }
+    let told = |seconds| Script::new([hinted(secs(seconds))]);
+    for hints in [[60, 30], [30, 60]] {
+        let scripts = hints.map(told);
+        assert_eq!(hasty(&scripts).await, Ok(2));
+        assert_eq!(scripts.each_ref().map(Script::waits), [[secs(60)]; 2]);
+    }
+
+    let start = Instant::now();
+    assert_eq!(fall_back(&[told(60), Script::new([])]).await, Ok(1));
+    assert_eq!(start.elapsed(), secs(5 + 1), "an attempt that can differ owes the hint nothing");
 }
 
 #[tokio::test(start_paused = true)]

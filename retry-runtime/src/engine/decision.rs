@@ -33,6 +33,8 @@ pub(super) struct Facts {
     pub inside: Inside,
     /// An inner call retried this same failure and gave up.
     pub inner_gave_up: bool,
+    /// The server's hint: the verdict's own, or the rest of one that an inner call was cut off in.
+    pub hint: Duration,
     pub cancelled: bool,
     pub hit_deadline: bool,
     /// The failure is throttling, and an upstream will find the retry its turn.
@@ -54,7 +56,7 @@ pub(super) fn decide(
     if let Some(outcome) = objection {
         return Decision::Stop(outcome);
     }
-    let hint = verdict.retry_after().unwrap_or_default();
+    let hint = facts.hint;
     let wait = match verdict.class() {
         _ if facts.paced => hint,
         Class::Repairable => after_hint(settings, hint, draw),
@@ -103,7 +105,7 @@ fn not_allowed(
 ) -> Option<Outcome> {
     let is_repair = verdict.class() == Class::Repairable;
     let transient_spent = if facts.paced { 0 } else { spent.transient };
-    if facts.inner_gave_up && !settings.retry_nested {
+    if facts.inner_gave_up {
         Some(Outcome::Nested)
     } else if is_repair && spent.repairs >= settings.repairable.unwrap_or(0) {
         Some(Outcome::RepairFailed)
@@ -111,7 +113,7 @@ fn not_allowed(
         || spent.attempts >= settings.max_attempts.unwrap_or(u32::MAX)
     {
         Some(Outcome::Exhausted)
-    } else if verdict.retry_after().is_some_and(|hint| hint > settings.max_retry_after) {
+    } else if facts.hint > settings.max_retry_after {
         Some(Outcome::HintTooLong)
     } else {
         facts.cancelled.then_some(Outcome::Cancelled)

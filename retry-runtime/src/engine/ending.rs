@@ -13,7 +13,11 @@ use super::{
     run::Phase,
     telemetry,
 };
-use crate::{Classify, Interrupted, Outcome, Record, Verdict, nesting::Event, review, scope};
+use crate::{
+    Classify, Interrupted, Outcome, Record, Verdict,
+    nesting::{self, Event, Kind},
+    review, scope,
+};
 
 impl Run {
     /// Ends the run on a success. One that only waited for its turn leaves no record.
@@ -53,7 +57,7 @@ impl Run {
             _ => self.settings.clock.now(),
         };
         let mut in_doubt = self.in_doubt();
-        match self.phase {
+        let cause = match self.phase {
             Phase::Attempting(since) if self.settings.effect.is_unrepeatable() => {
                 let (tag, message) = if thread::panicking() {
                     ("panic", "a panic ended the attempt")
@@ -69,12 +73,22 @@ impl Run {
                 );
                 Event::note_effect(self.settings.effect, self.key.is_some());
                 in_doubt = true;
+                None
             }
-            _ => self.close_wait(now),
+            _ => {
+                self.close_wait(now);
+                // A later refusal must not stand for a call that is in doubt.
+                self.choice.kept().filter(|_| in_doubt).map(|(_, verdict)| tag_of(verdict))
+            }
+        };
+        // A timeout around this call must not bring its next request forward.
+        if self.not_before > now && self.skipped.is_zero() {
+            nesting::note_give_up(Kind::Hint(self.not_before));
         }
         self.phase = Phase::Ended(Outcome::Dropped, None);
         if let Some(failure) = self.journal.last() {
-            self.file(Outcome::Dropped, failure.tag.clone(), in_doubt, false);
+            let tag = cause.unwrap_or_else(|| failure.tag.clone());
+            self.file(Outcome::Dropped, tag, in_doubt, false);
         }
     }
 

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     Class, Interrupted, Outcome, Retrying, Verdict,
     attempt::Past,
+    clock::FOREVER,
     nesting::{self, Event, Inside, Kind},
     upstream::Permit,
 };
@@ -98,13 +99,20 @@ impl Run {
         now: Instant,
     ) -> (Decision, bool) {
         let verdict = failed.verdict;
+        // An attempt that can differ may go to another service.
+        let give_ups = if self.settings.retry_nested { &[] } else { failed.inner_give_ups };
+        let owed = give_ups.iter().filter_map(Kind::not_before).max();
+        let owed = owed.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
+        let hint = verdict.retry_after().unwrap_or_default().max(owed);
+        self.not_before = now + hint.min(FOREVER);
         let mut facts = Facts {
             has_key: self.key.is_some() && !failed.key_changed,
             inside: failed.inside,
-            inner_gave_up: failed.inner_give_ups.iter().any(|kind| kind.describes(verdict)),
+            inner_gave_up: give_ups.contains(&Kind::of(verdict)),
+            hint,
             cancelled: shared.cancel.is_cancelled(),
             hit_deadline: failed.interrupted == Some(Interrupted::Deadline),
-            paced: shared.upstream.is_some() && verdict.is_throttled(),
+            paced: shared.upstream.is_some() && verdict.is_throttled() && owed.is_zero(),
             time_left: self.time_left(now),
         };
         let draw = rand::random();
@@ -173,7 +181,7 @@ impl Run {
         };
         // A retry from outside would defeat a refusal that protects the service.
         if retried || matches!(outcome, Outcome::Budget | Outcome::CircuitOpen) {
-            nesting::note_give_up(verdict);
+            nesting::note_give_up(Kind::of(verdict));
         }
     }
 }

@@ -55,6 +55,8 @@ pub(crate) struct Run {
     pub(super) key: Option<String>,
     pub(super) phase: Phase,
     pub(super) wait: Wait,
+    /// When the latest hint runs out.
+    pub(super) not_before: Instant,
     pub(super) spent: Spent,
     pub(super) choice: Choice,
     /// An attempt failed after an inner effect that running the call again would repeat.
@@ -112,6 +114,7 @@ impl Run {
                 Phase::waiting(now, Duration::ZERO)
             },
             wait: Wait::Over,
+            not_before: now,
             spent: Spent { attempts: attempting.into(), ..Spent::default() },
             choice: Choice::default(),
             half_done: false,
