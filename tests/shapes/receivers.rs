@@ -99,6 +99,12 @@ impl Permit {
         script.call()
     }
 
+    #[retry(lend(self), on_retry = |_, _| log.note(format!("{self:?}")), effect = "pure")]
+    async fn shown_by_a_hook(&mut self, script: &Script, log: &Log) -> Reply {
+        Self::next(self, &Script::transient(0)).await?;
+        script.call()
+    }
+
     #[retry(lend(self), effect = "pure")]
     async fn quoted(&mut self, script: &Script) -> Reply {
         Self::next(self, &Script::transient(0)).await?;
@@ -170,6 +176,9 @@ async fn each_attempt_may_use_up_its_borrow_of_self() {
     permit.quoted(&script).await.unwrap();
     assert_eq!(permit.name, "grgrgmmm+++");
     assert_eq!(script.requests(), ["self.name"; 3]);
+    let log = Log::default();
+    permit.shown_by_a_hook(&Script::transient(1), &log).await.unwrap();
+    assert!(log.take().contains("grgrgmmm++++"));
 }
 
 #[tokio::test(start_paused = true)]

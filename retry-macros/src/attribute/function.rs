@@ -31,7 +31,11 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn parse(item: TokenStream, mistakes: &mut Mistakes) -> Option<Self> {
+    pub fn parse(
+        item: TokenStream,
+        options: &TokenStream,
+        mistakes: &mut Mistakes,
+    ) -> Option<Self> {
         let mut tokens: Vec<TokenTree> = item.into_iter().collect();
         let last = tokens.pop();
         let start = tokens.iter().position(starts_signature).unwrap_or(tokens.len());
@@ -72,7 +76,7 @@ impl Function {
         };
         let mut rebindings = rebindings.unwrap_or_default();
         if rebindings.is_empty() {
-            rebindings.extend(receiver::rebind(&mut signature, &mut body));
+            rebindings.extend(receiver::rebind(&mut signature, &mut body, options));
         }
         let arguments = arguments::of(&signature, &rebindings);
         let mentions = Mentions::scan(body.attempt().stream(), &arguments);

@@ -32,7 +32,7 @@ use options::Options;
 
 pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut mistakes = Mistakes::default();
-    let mut output = match Function::parse(item.clone(), &mut mistakes) {
+    let mut output = match Function::parse(item.clone(), &options, &mut mistakes) {
         Some(mut function) => {
             let options = std::iter::once(options).chain(function.repeats.clone());
             let mut options = Options::parse(options, function.renamed_self(), &mut mistakes);

@@ -11,7 +11,11 @@ use super::{
 };
 
 /// Lets each attempt have a fresh reborrow of a mutable `self`, if the body may use it up.
-pub fn rebind(signature: &mut Signature, body: &mut Body) -> Option<Rebinding> {
+pub fn rebind(
+    signature: &mut Signature,
+    body: &mut Body,
+    options: &TokenStream,
+) -> Option<Rebinding> {
     let Some(FnArg::Receiver(receiver)) = signature.inputs.first_mut() else { return None };
     let may_be_consumed = match receiver_holding(receiver) {
         // Nearly every method of `Pin` consumes it.
@@ -25,7 +29,7 @@ pub fn rebind(signature: &mut Signature, body: &mut Body) -> Option<Rebinding> {
         _ => false,
     };
     // A format string that captures `self` cannot be renamed.
-    if !may_be_consumed || body.attempt().to_string().contains("{self") {
+    if !may_be_consumed || format!("{options}{}", body.attempt().stream()).contains("{self") {
         return None;
     }
     let source = Ident::from(receiver.self_token);
