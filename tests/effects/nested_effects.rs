@@ -190,3 +190,21 @@ async fn explain_tells_of_doubt_at_any_depth() {
     assert_eq!((error.in_doubt(), error.record()), (true, records.last()));
     assert!(error.to_string().contains("in doubt"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_that_says_it_was_refused_is_in_doubt_if_something_inside_it_was_not() {
+    #[retry(transient = 0, effect = "effectful")]
+    async fn order(body: &impl AsyncFn() -> Reply) -> Reply {
+        body().await.and(fail())
+    }
+    for (key, outcome) in [(Some("k"), Exhausted), (None, NestedEffect)] {
+        let body = async || charge(&Script::new([]), key).await;
+        Ending::of(order(&body)).await.by_attempt(1, outcome).in_doubt();
+    }
+    let stream = async || {
+        Retrier::new("stream", Effect::Pure).commit();
+        Ok(0)
+    };
+    Ending::of(order(&stream)).await.by_attempt(1, Committed).in_doubt();
+    Ending::of(order(&async || Ok(0))).await.by_attempt(1, Exhausted).reviewed();
+}

@@ -2,7 +2,8 @@
 
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use retry_runtime::{
-    Outcome::*, Record, Verdict, observe, observe_blocking, retry, testing::no_wait_blocking,
+    Outcome::*, Policy, Record, Verdict, observe, observe_blocking, retry,
+    testing::no_wait_blocking,
 };
 use tokio::{task::yield_now, time::Instant};
 
@@ -117,6 +118,35 @@ async fn an_inner_call_that_recovered_or_never_retried_does_not_stop_the_outer()
     let own = Script::new([lost()]);
     let body = async || inner(&Script::new([lost()])).await.and_then(|_| own.call());
     assert_eq!(around(&body).await, Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_give_up_is_remembered_beside_later_ones_of_other_kinds() {
+    #[retry(transient = 1, base_delay = "0s", effect = "pure")]
+    fn at_once(script: &Script) -> Reply {
+        script.call()
+    }
+    let refusing = || Script::new(vec![refused(); 9]);
+    let (first, second) = (down(), down());
+    let in_one_poll = async || at_once(&first).and(at_once(&refusing()));
+    let in_two_polls = async || inner(&second).await.and(inner(&refusing()).await);
+    assert!(around(&in_one_poll).await.is_err() && around(&in_two_polls).await.is_err());
+    assert_eq!((first.calls(), second.calls()), (2, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn repairs_do_not_multiply_either() {
+    #[retry(repairable = 1, policy = Policy::new().repairable(repairs), effect = "pure")]
+    async fn ask(repairs: u32, body: &impl AsyncFn() -> Reply) -> Reply {
+        let _ = feedback!();
+        body().await
+    }
+    for (inner_repairs, requests, outcome) in [(0, 3, RepairFailed), (1, 2, Nested)] {
+        let script = Script::new(vec![Verdict::repairable("again"); 9]);
+        let body = async || ask(inner_repairs, &async || script.call()).await;
+        let record = observe(ask(2, &body)).await.1.pop().unwrap();
+        assert_eq!((script.calls(), record.outcome()), (requests, outcome));
+    }
 }
 
 #[tokio::test(start_paused = true)]

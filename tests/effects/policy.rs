@@ -3,7 +3,9 @@
 use std::{panic::catch_unwind, time::Duration};
 
 use proptest::{prelude::*, test_runner::RngSeed};
-use retry_runtime::{Interrupted, Jitter, Outcome::*, Policy, Verdict, retry};
+use retry_runtime::{
+    __private::Settings, Effect, Interrupted, Jitter, Outcome::*, Policy, Verdict, retry,
+};
 
 use crate::{
     script::{Reply, Script, hinted, ms},
@@ -158,4 +160,22 @@ fn the_builder_refuses_an_absurd_value_by_name() {
     ] {
         assert!(panic.unwrap_err().downcast::<String>().unwrap().contains(name));
     }
+}
+
+/// In generated code these checks run in a `const`, where a panic stops the build.
+#[test]
+fn a_constant_is_held_to_the_rules_of_a_literal() {
+    let sound = Settings::new("", Effect::Pure);
+    for (name, settings) in [
+        ("max_attempts", Settings { max_attempts: Some(0), ..sound }),
+        ("factor", Settings { factor: 0.5, ..sound }),
+        ("timeout", Settings { timeout: Some(Duration::ZERO), ..sound }),
+        ("deadline", Settings { deadline: Some(Duration::ZERO), ..sound }),
+    ] {
+        let panic = catch_unwind(|| settings.checked()).unwrap_err();
+        assert!(panic.downcast::<String>().unwrap().contains(name));
+    }
+    let counts = [-1, 0, 7, (1 << 32) - 1, 1 << 32];
+    let counts = counts.map(|count| catch_unwind(|| Settings::count(count)).ok());
+    assert_eq!(counts, [None, Some(0), Some(7), Some(u32::MAX), None]);
 }

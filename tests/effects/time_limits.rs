@@ -1,6 +1,6 @@
 //! `timeout`, `deadline` and `retry_for`.
 
-use std::{io, rc::Rc, time::Duration};
+use std::{io, rc::Rc, sync::Arc, time::Duration};
 
 use retry_runtime::{Interrupted, Outcome::*, Policy, Upstream, observe, retry};
 use tokio::time::{Instant, sleep};
@@ -160,4 +160,30 @@ async fn an_error_that_cannot_be_held_still_ends_every_kind_of_stop() {
         assert_eq!((result.is_err(), records.len()), (true, 1));
         assert!(start.elapsed() <= secs(8));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_is_held_through_a_wait_only_if_the_call_may_end_there() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("lost")]
+    struct Holding(Arc<()>);
+    #[retry(jitter = "none", classify = |_| lost(), policy = policy, effect = "pure")]
+    async fn read(connection: &Arc<()>, policy: Policy) -> Result<(), Holding> {
+        Err(Holding(connection.clone()))
+    }
+    for (policy, holders) in [(Policy::new(), 1), (Policy::new().retry_for(secs(5)), 2)] {
+        let connection = Arc::new(());
+        let mut call = Box::pin(read(&connection, policy));
+        assert!(futures::poll!(&mut call).is_pending());
+        assert_eq!(Arc::strong_count(&connection), holders);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_prefers_a_real_failure_to_a_later_timeout() {
+    #[retry(timeout = "2s", deadline = "7s", jitter = "none", effect = "pure")]
+    async fn both(script: &Script) -> Reply {
+        slowly(script, &[0, 9, 9]).await
+    }
+    Ending::of(both(&down())).await.by_attempt(1, OutOfTime).after(3, 7);
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    ops::RangeInclusive,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
@@ -40,6 +41,22 @@ async fn jitter_at_the_cap_stays_below_it_and_differs_between_calls() {
         );
     }
     assert_ne!(scripts[0].waits(), scripts[1].waits());
+}
+
+#[tokio::test(start_paused = true)]
+async fn equal_jitter_spreads_over_the_upper_half() {
+    #[retry(transient = 400, factor = 1, jitter = "equal", effect = "pure")]
+    async fn equal(script: &Script) -> Reply {
+        script.call()
+    }
+    let script = Script::transient(400);
+    assert_eq!(equal(&script).await, Ok(401));
+    let within = |range: RangeInclusive<_>| {
+        script.waits().iter().filter(|wait| range.contains(&wait.as_millis())).count()
+    };
+    assert_eq!(within(500..=1000), 400);
+    // Each bound is eight standard deviations from 200.
+    assert!((120..280).contains(&within(500..=750)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,3 +7,4 @@ mod model;
 mod repair;
 mod retrier;
 mod script;
+mod upstream;
