@@ -7,6 +7,8 @@ use syn::{
     parse::{Parse, ParseStream},
 };
 
+use crate::spelling::nearest;
+
 const CLASSES: [&str; 6] =
     ["transient", "throttled", "repairable", "deterministic", "cancelled", "unknown"];
 const DETAILS: [&str; 6] = ["retry_after", "tag", "not_applied", "expected", "with", "crate"];
@@ -151,13 +153,9 @@ fn value<T: Parse>(input: ParseStream, name: &Ident, what: &str, example: &str) 
 }
 
 fn unknown_mark(name: &Ident) -> Error {
-    let written = name.to_string().to_lowercase();
-    let nearest = (CLASSES.into_iter().chain(DETAILS).map(|mark| (mark, mark)).chain(SYNONYMS))
-        .map(|(spelling, mark)| (strsim::damerau_levenshtein(&written, spelling), mark))
-        .min()
-        .filter(|(distance, _)| *distance <= written.len() / 3);
-    let advice = match nearest {
-        Some((_, mark)) => format!("did you mean `{mark}`?"),
+    let spellings = CLASSES.into_iter().chain(DETAILS).map(|mark| (mark, mark)).chain(SYNONYMS);
+    let advice = match nearest(&name.to_string(), spellings) {
+        Some(mark) => format!("did you mean `{mark}`?"),
         None => format!(
             "the classes are `{}`, and the other marks `{}`",
             CLASSES.join("`, `"),
