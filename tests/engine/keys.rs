@@ -75,6 +75,13 @@ async fn a_key_in_a_lent_self_protects_a_retry_only_while_it_is_unchanged() {
         }
     }
     assert_eq!(Cart { id: 1, step: 0 }.pay(&Script::transient(1)).await, Ok(2));
+    #[retry(effect = "idempotent")]
+    async fn checkout(step: u32, script: &Script) -> Reply {
+        Cart { id: 1, step }.pay(&Script::transient(0)).await?;
+        script.call()
+    }
+    assert_eq!(checkout(0, &Script::transient(1)).await, Ok(2));
+    assert_eq!(checkout(1, &Script::transient(1)).await.unwrap_err().attempt(), 1);
     let (result, records) = observe(Cart { id: 1, step: 1 }.pay(&Script::transient(1))).await;
     assert_eq!((result.unwrap_err().attempt(), records[0].outcome()), (1, Outcome::NoKey));
 }

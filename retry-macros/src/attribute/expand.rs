@@ -1,6 +1,4 @@
 //! Writes the loop. It only moves values about: the runtime makes every decision.
-//!
-//! Locals have `mixed_site` spans, so they never meet the user's names.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -11,7 +9,9 @@ use syn::{
 };
 
 use super::{
-    blamed_on, body_macros, borrowed,
+    blamed_on,
+    body_macros::{self, BodyMacros},
+    borrowed,
     function::Function,
     key::Key,
     options::{Effect, Options},
@@ -19,10 +19,6 @@ use super::{
     settings,
     values::ungrouped,
 };
-
-macro_rules! code {
-    ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
-}
 
 pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> TokenStream {
     // Through one import, a wrong path gives one error.
@@ -48,6 +44,7 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
                 output,
                 is_opaque: eraser.found,
                 arguments,
+                macros: body_macros::define(options, &function, &code!(call.past()), runtime),
                 settings,
             };
             let call = expansion.call();
@@ -55,10 +52,10 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
         }
         // There is no loop to write, but the body should still compile.
         None => {
-            let macros =
+            let BodyMacros { before_attempt, in_attempt } =
                 body_macros::define(options, &function, &quote!(#runtime::None::<&_>), runtime);
             let body = function.body.attempt().stream();
-            quote!(#macros #body)
+            quote!(#before_attempt #in_attempt #body)
         }
     };
     let Function { head, signature, body, .. } = function;
@@ -75,14 +72,31 @@ struct Expansion<'a> {
     /// The output has gaps for inference to fill, so it may be written only once.
     is_opaque: bool,
     arguments: Statements,
+    macros: BodyMacros,
     settings: TokenStream,
 }
 
 impl Expansion<'_> {
     fn call(&self) -> TokenStream {
+        let Self { runtime, output, .. } = self;
+        let before_loop = &self.arguments.before_loop;
+        let returns = self.is_opaque.then(|| code!(let returns = #runtime::returns::<#output>();));
+        let attempts = if self.is_plain() { self.in_one_future() } else { self.step_by_step() };
+        code!(#before_loop #returns #attempts)
+    }
+
+    fn in_one_future(&self) -> TokenStream {
+        let (begin, classify, block) = (self.begin(), self.classify(), self.block());
+        let (past, before_attempt) = (&self.macros.before_attempt, &self.arguments.before_attempt);
+        let make_attempt = code!(move |call| { #past #before_attempt async move #block });
+        // With one span for both, the call and the `await` report a missing `Classify` only once.
+        quote_spanned!(blamed_on(self.output.span())=> (#begin).attempts(#classify, #make_attempt).await)
+    }
+
+    fn step_by_step(&self) -> TokenStream {
         let Self { options, runtime, .. } = self;
-        let (values, begin, attempt) = (self.values(), self.begin(), self.attempt());
-        let (before_loop, enter) = (&self.arguments.before_loop, self.enter());
+        let (values, begin, enter, attempt) =
+            (self.values(), self.begin(), self.enter(), self.attempt());
         let attempts = if !options.retries() {
             let error = self.wait(&code!(call.pause().last()));
             // The hook is never called, but it is still checked, and what it names is still used.
@@ -91,15 +105,13 @@ impl Expansion<'_> {
                 code!(if false { call.check_hook(#hook); })
             });
             code!(#hook #enter #attempt let error = #error; call.err(error))
-        } else if enter.is_some() || self.is_plain() {
+        } else if enter.is_some() {
             code!(loop { #enter #attempt })
         } else {
             let pause = self.wait(&code!(call.pause()));
             code!(loop { #attempt if let #runtime::Some(error) = #pause { return call.err(error); } })
         };
-        let output = &self.output;
-        let returns = self.is_opaque.then(|| code!(let returns = #runtime::returns::<#output>();));
-        code!(#before_loop #returns #values let mut call = #begin; #attempts)
+        code!(#values let mut call = #begin; #attempts)
     }
 
     /// Evaluates the options that hold for the whole call.
@@ -183,14 +195,11 @@ impl Expansion<'_> {
     fn attempt(&self) -> TokenStream {
         let Self { runtime, .. } = self;
         let Statements { before_attempt, after_attempt, .. } = &self.arguments;
-        let macros = body_macros::define(self.options, self.function, &code!(call.past()), runtime);
+        let macros = &self.macros.before_attempt;
         let mut run = self.run();
         if !before_attempt.is_empty() {
             // The copies shadow the caller's values only here, since the options below use those.
             run = code!({ #before_attempt let result = #run; #after_attempt result });
-        }
-        if self.is_plain() {
-            return code!(#macros if let #runtime::Some(result) = #run { return result; });
         }
         let (succeeded, failed) = self.settle();
         code!({
@@ -202,23 +211,24 @@ impl Expansion<'_> {
         })
     }
 
-    fn run(&self) -> TokenStream {
-        let Self { runtime, output, settings, .. } = self;
-        let in_attempt = &self.arguments.in_attempt;
-        let capture = (!self.arguments.borrows).then(|| quote!(move));
+    /// The user's body, as the block of one attempt.
+    fn block(&self) -> TokenStream {
+        let Self { runtime, output, .. } = self;
+        let (macros, arguments) = (&self.macros.in_attempt, &self.arguments.in_attempt);
         let body = self.function.body.attempt();
         // The dead `return` gives the block its type before `?` and coercions in the body need it.
         // It must be a statement of its own, or the tail is checked before the type is known.
         // As a match arm, the body keeps its braces without `unused_braces` firing.
         let never =
             if self.is_opaque { code!(returns.never) } else { quote!(#runtime::never::<#output>) };
-        let block = quote!({ #in_attempt if false { return #never(); } match () { _ => #body } });
+        quote!({ #macros #arguments if false { return #never(); } match () { _ => #body } })
+    }
+
+    fn run(&self) -> TokenStream {
+        let Self { runtime, settings, .. } = self;
+        let (capture, block) = ((!self.arguments.borrows).then(|| quote!(move)), self.block());
         if !self.function.is_async {
             code!(call.watch_blocking(#capture || #block))
-        } else if self.is_plain() {
-            let classify = self.classify();
-            // With one span for both, the call and the `await` report a missing `Classify` only once.
-            quote_spanned!(blamed_on(output.span())=> call.round(#classify, async #capture #block).await)
         } else if self.is_limited() {
             let cancel = if self.options.cancel.is_some() {
                 code!(#runtime::Some(cancel))
@@ -252,7 +262,7 @@ impl Expansion<'_> {
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
         (
-            code!(call.succeeded(#scene #admitted)),
+            code!(call.succeeded(#scene #admitted #key_now)),
             quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #scene #admitted #commit #key_now, #on_retry)),
         )
     }
@@ -302,14 +312,24 @@ impl Expansion<'_> {
         }
     }
 
-    /// Whether the function retries, with no option that is a value at run time.
+    /// Whether a closure can make each attempt, and no option needs a value between attempts.
     fn is_plain(&self) -> bool {
-        let Self { options, function, .. } = self;
-        let has_values =
-            self.key.is_some() || options.on_retry.is_some() || function.mentions.commit.is_some();
+        let Self { options, function, arguments, .. } = self;
+        let has_values = self.key.is_some()
+            || options.on_retry.is_some()
+            || options
+                .classify
+                .iter()
+                .any(|classify| !function.arguments_in(&classify.value).is_empty())
+            || function.mentions.commit.is_some();
+        let needs_loop = arguments.borrows || !arguments.after_attempt.is_empty();
         function.is_async
             && options.retries()
-            && !(has_values || self.is_effect() || self.is_gated() || self.is_limited())
+            && !(has_values
+                || needs_loop
+                || self.is_effect()
+                || self.is_gated()
+                || self.is_limited())
     }
 
     fn is_effect(&self) -> bool {

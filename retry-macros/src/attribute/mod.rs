@@ -3,6 +3,11 @@
 //! A mistake never stops the pipeline. Each step reports it and carries on with its best reading,
 //! so that independent mistakes are reported together and callers still find the function.
 
+/// `quote!`, with `mixed_site` spans so that its locals never meet the user's names.
+macro_rules! code {
+    ($($tokens:tt)*) => { quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*) };
+}
+
 mod arguments;
 mod body;
 mod body_macros;

@@ -1,6 +1,6 @@
 //! How each argument reaches an attempt.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::{
@@ -108,11 +108,11 @@ impl Statements {
         if argument.is_keyword() {
             // The attempt gets the copy, and the caller's value returns for the options that use it.
             self.needs_mut_self = true;
-            self.before_attempt.extend(quote_spanned! {Span::mixed_site()=>
+            self.before_attempt.extend(code! {
                 let copy = #copy;
                 let original = #runtime::replace(&mut #ident, copy);
             });
-            self.after_attempt.extend(quote_spanned!(Span::mixed_site()=> #ident = original;));
+            self.after_attempt.extend(code!(#ident = original;));
         } else if argument.mutability.is_some() {
             // The copy answers for whether the user's `mut` is needed.
             self.before_loop.extend(quote!(#(#attributes)* let _ = &mut #ident;));

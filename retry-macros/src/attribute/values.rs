@@ -85,24 +85,28 @@ pub fn factor(expr: &Expr) -> Result<Value<f64>> {
 
 pub fn duration(name: &str, expr: &Expr) -> Result<Value<Duration>> {
     literal_or_constant(expr, |lit, negative| match lit {
-        // In lower case, or `1M` would be a month.
-        Lit::Str(text) => match humantime::parse_duration(&text.value().trim().to_lowercase()) {
-            Ok(Duration::ZERO) if matches!(name, "timeout" | "deadline") => Err(format!(
+        Lit::Str(text) => match parse_duration(&text.value()) {
+            Some(Duration::ZERO) if matches!(name, "timeout" | "deadline") => Err(format!(
                 "no attempt could finish with a `{name}` of zero; for no limit, leave the option out"
             )),
-            Ok(duration) => Ok(duration),
-            Err(_) => Err(format!(
+            Some(duration) => Ok(duration),
+            None => Err(format!(
                 r#"{:?} is not a duration; write a number and a unit, such as "250ms" or "1m 30s""#,
                 text.value()
             )),
         },
-        _ if !negative && humantime::parse_duration(&lit.to_token_stream().to_string()).is_ok() => {
+        _ if !negative && parse_duration(&lit.to_token_stream().to_string()).is_some() => {
             Err(format!(r#"a duration goes in quotes: `{name} = "{}"`"#, lit.to_token_stream()))
         }
         _ => Err(format!(
             r#"`{name}` needs a unit; write it as a string, such as `{name} = "250ms"` or `{name} = "5s"`"#
         )),
     })
+}
+
+fn parse_duration(text: &str) -> Option<Duration> {
+    // In lower case, or `1M` would be a month. humantime panics just past `Duration::MAX`.
+    std::panic::catch_unwind(|| humantime::parse_duration(&text.trim().to_lowercase()).ok()).ok()?
 }
 
 pub fn text(name: &str, expr: &Expr) -> Result<Value<String>> {

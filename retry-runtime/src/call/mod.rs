@@ -2,14 +2,13 @@
 //! the engine. A function with only counts and delays expands to:
 //!
 //! ```text
-//! let mut call = returns::<Return>().must_be_a_result().call(settings, ());
-//! loop {
-//!     if let Some(result) = call.round(classify, async move { body }).await { return result; }
-//! }
+//! returns::<Return>().must_be_a_result().call(settings, ())
+//!     .attempts(classify, move |call| async move { body })
+//!     .await
 //! ```
 //!
-//! Any other takes the same steps one by one, since its options may borrow what the body borrows:
-//! `enter`, `watch`, `succeeded` or `failed`, and `pause`.
+//! Any other has a loop of its own, since its options or later attempts may borrow what the body
+//! borrows. It takes the same steps one by one: `enter`, `watch`, `succeeded` or `failed`, and `pause`.
 //!
 //! What a success needs is inlined. The rest is cold, and compiled once for each error type.
 
@@ -17,22 +16,22 @@ mod bounds;
 mod frame;
 mod futures;
 mod guard;
+mod plain;
 mod scene;
 mod store;
-mod trouble;
 
 use std::{fmt::Display, pin::Pin};
 
 pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
-use frame::Frame;
-use futures::{Pause, Round, Watch, WatchLimited};
+use frame::{Frame, Stage};
+use futures::{Pause, Watch, WatchLimited};
 use guard::Guard;
 pub use guard::{Commit, EffectGuard};
 pub use scene::{Admitted, Scene};
 use store::Store;
 
 use crate::{
-    Interrupted, KeyRef, Retrying, Verdict,
+    Interrupted, Retrying, Verdict,
     attempt::Past,
     cancel::{Cancel, CancellationToken},
     engine::Settings,
@@ -56,22 +55,13 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
     /// What `attempt!()` and `feedback!()` read.
     #[inline(always)]
     pub fn past(&self) -> Option<Box<Past>> {
-        self.frame.run()?.past().map(Past::boxed)
-    }
-
-    #[inline(always)]
-    pub fn round<F, C: Fn(&S::Error) -> Verdict>(
-        &mut self,
-        classify: C,
-        attempt: F,
-    ) -> Round<'_, 's, S, F, C> {
-        Round { frame: &mut self.frame, attempt, classify }
+        self.frame.past()
     }
 
     /// Admits a first attempt that nothing holds back. Otherwise [`enter`](Self::enter) must.
     #[inline(always)]
     pub fn try_enter(&self, scene: Scene<'_, S::Error>) -> Option<Admitted> {
-        if self.frame.troubled().is_some() || scene.shared.cancel.is_cancelled() {
+        if self.frame.run().is_some() || scene.shared.cancel.is_cancelled() {
             return None;
         }
         scene
@@ -89,7 +79,7 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
         &'a mut self,
         scene: Scene<'a, S::Error>,
     ) -> Pin<Box<impl Future<Output = Result<Admitted, S::Error>> + use<'a, 's, S, G>>> {
-        Box::pin(self.frame.trouble().admit(scene))
+        Box::pin(self.frame.admit(scene))
     }
 
     #[inline(always)]
@@ -134,7 +124,7 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
     pub fn succeeded(&mut self, scene: Scene<'_, S::Error>) {
         self.guard.disarm();
         scene.succeeded();
-        self.frame.succeeded();
+        self.frame.stage = Stage::Succeeded;
     }
 
     /// Takes a failure, and gives back the call's error if the call is over.
@@ -150,7 +140,7 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
     where
         S::Error: Display,
     {
-        self.frame.trouble().failed(error, &classify, &scene, &mut on_retry)
+        self.frame.failed(error, &classify, &scene, &mut on_retry)
     }
 
     pub fn check_hook(&self, _on_retry: impl FnMut(&S::Error, &Retrying<'_>)) {}
@@ -176,14 +166,9 @@ impl<'s, S: Store, G: Guard> Call<'s, S, G> {
 impl<S: Store, G: Guard> Drop for Call<'_, S, G> {
     #[inline(always)]
     fn drop(&mut self) {
-        /// A run files itself when it is dropped, but a first attempt has none yet.
-        #[cold]
-        #[inline(never)]
-        fn ensure_run<S: Store>(frame: &mut Frame<'_, S>, key: &KeyRef<'_>) {
-            frame.trouble().attempting(key);
-        }
+        // A run files itself when it is dropped, but a first attempt has none yet.
         if let Some(key) = self.guard.armed() {
-            ensure_run(&mut self.frame, key);
+            self.frame.attempting(key);
         }
     }
 }

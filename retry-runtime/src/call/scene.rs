@@ -82,7 +82,7 @@ impl<'a, E> Scene<'a, E> {
 
     #[inline(always)]
     pub(super) fn succeeded(&self) {
-        Event::note_effect(self.settings.effect, self.key.is_present());
+        Event::note_effect(self.settings.effect, self.key.is_present() && !self.key_changed);
         if let Some(upstream) = self.shared.upstream {
             upstream.succeeded(self.shared.ticket, self.settings.clock);
         }
