@@ -49,7 +49,6 @@ impl Event {
 /// The events inside one attempt. Packed, to fit in the padding of each call's frame.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(Rust, packed)]
-#[repr(Rust, packed)] // three bytes, in every call's future
 pub(crate) struct Inside {
     events: u8,
     /// Effects begun, less effects ended.

@@ -27,6 +27,12 @@ fn each_mistake_gets_its_message() {
     each_gives_one_error_that_is_the_same_on_any_machine();
 }
 
+#[test]
+fn the_readme_shows_the_real_error() {
+    let error = include_str!("keys/missing.stderr").replace("keys/missing.rs", "src/main.rs");
+    assert!(include_str!("../../README.md").contains(&error));
+}
+
 fn each_has_a_twin_and_nothing_is_left_over() {
     let expected: BTreeSet<_> = mistakes()
         .flat_map(|mistake| ["rs", "ok.rs", "stderr"].map(|kind| mistake.with_extension(kind)))
