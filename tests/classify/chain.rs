@@ -128,6 +128,8 @@ fn classify_as_keeps_the_message_and_the_error() {
     let error = Err::<(), _>(reset()).classify_as(verdict.clone()).unwrap_err();
     assert_eq!((error.classify(), error.to_string()), (verdict.clone(), reset().to_string()));
     assert!(error.into_inner().is::<io::Error>());
+    let caused = Err::<(), _>(plain(reset())).classify_as(verdict.clone()).unwrap_err();
+    assert!(caused.source().unwrap().is::<io::Error>());
     assert_eq!(Ok::<_, anyhow::Error>(1).classify_as(verdict).unwrap(), 1);
 }
 

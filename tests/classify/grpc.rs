@@ -30,11 +30,28 @@ fn a_pushback_is_a_hint_or_a_refusal() {
     let exhausted = pushed_back(Code::ResourceExhausted, "1500");
     assert_eq!((exhausted.is_throttled(), exhausted.retry_after()), (true, wait));
     assert_eq!(pushed_back(Code::PermissionDenied, "1500").class(), Class::Deterministic);
+    for code in [Code::Cancelled, Code::Internal, Code::NotFound] {
+        assert_eq!(pushed_back(code, "-1"), Status::new(code, "").classify(), "{code}");
+    }
     for refusal in ["-1", "soon", "", "1.5", "99999999999"] {
         for code in [Code::Unavailable, Code::ResourceExhausted] {
             assert_eq!(pushed_back(code, refusal).class(), Class::Deterministic, "{refusal}");
         }
     }
+}
+
+#[test]
+fn a_stream_that_the_peer_cancels_is_no_cancellation() {
+    let with_cause = |code| {
+        let mut status = Status::new(code, "");
+        status.set_source(std::sync::Arc::new(h2::Error::from(h2::Reason::CANCEL)));
+        status.classify()
+    };
+    assert_eq!(
+        with_cause(Code::Cancelled),
+        Verdict::transient().with_tag("grpc_connection_closed")
+    );
+    assert_eq!(with_cause(Code::Internal), Verdict::unknown().with_tag("grpc_internal"));
 }
 
 fn endpoint(address: SocketAddr) -> Endpoint {

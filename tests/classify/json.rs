@@ -236,7 +236,9 @@ fn feedback_names_the_field_and_the_tag_quotes_nothing() {
             "json_syntax",
         ),
     ] {
-        let verdict = parse::<Report>(reply).unwrap_err().classify();
+        let invalid = parse::<Report>(reply).unwrap_err();
+        assert_eq!(invalid.rejected(), Some(reply));
+        let verdict = invalid.classify();
         assert_eq!(verdict.class(), Class::Repairable);
         assert_eq!(verdict.feedback().unwrap().to_string(), feedback);
         assert_eq!(verdict.feedback().unwrap().rejected(), Some(reply));

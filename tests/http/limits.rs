@@ -62,6 +62,13 @@ async fn a_completion_past_the_limit_is_refused() {
 }
 
 #[tokio::test]
+async fn a_completion_at_the_limit_is_returned() {
+    let body = ANSWER.to_owned() + &" ".repeat((64 << 20) - ANSWER.len());
+    let response = reqwest::Response::from(http::Response::new(body));
+    assert_eq!(response.completion().await.unwrap().len(), 64 << 20);
+}
+
+#[tokio::test]
 async fn a_silent_completion_times_out() {
     let server = Server::sending(response("200 X", "{"), After::Stall).await;
     let stalled = server.get().await;

@@ -79,6 +79,7 @@ fn a_failure_after_the_first_event_is_found() {
         for body in framings(&[r#"{"messageStart":{"role":"assistant"}}"#, last]) {
             assert_eq!(tag(&body).as_deref(), Some(expected), "{body}");
         }
+        assert_eq!(llm::classify_event(last.as_bytes()).unwrap().tag(), Some(expected));
     }
 }
 
@@ -96,6 +97,9 @@ fn what_only_resembles_an_answer_or_its_end_is_not_usable() {
     let page = "<html><script>\n{\"name\": \"Sign in\"}\n\n</script></html>";
     assert_eq!(tag(page).as_deref(), Some("no_answer"));
     assert_eq!(tag("event: ping\ndata: {\"type\": \"ping\"}\n\n").as_deref(), Some("no_answer"));
+    for unfinished in [r#"{"response":"Os","done":false}"#, r#"{"message":{},"done":false}"#] {
+        assert_eq!(tag(unfinished).as_deref(), Some("cut_off"), "{unfinished}");
+    }
     let chat = include_str!("replies/openai-chat.jsonl");
     let cut = &chat[..chat.find("[DONE]").unwrap() + "[DONE]".len()];
     let cut = format!("data: {}", cut.replace('\n', "\n\ndata: "));

@@ -212,6 +212,14 @@ fn a_message_is_taken_from_each_kind_of_body() {
     }
 }
 
+#[test]
+fn a_type_that_names_nothing_is_no_code() {
+    for (kind, code) in [("error", None), ("about:blank", None), ("api_error", Some("api_error"))] {
+        let body = format!(r#"{{"type":"{kind}"}}"#);
+        assert_eq!(HttpError::new(status(500), headers([]), body).code(), code);
+    }
+}
+
 #[tokio::test]
 async fn a_success_passes_with_its_body_unread() {
     let server = Server::sending(response("201 X", r#"{"error":"ours"}"#), After::Close).await;

@@ -5,6 +5,10 @@ use std::{io, sync::Arc, time::Duration};
 use reqwest::{Body, ClientBuilder, Error, Proxy, dns, redirect};
 use retry_runtime::{Classify, http};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tower::{
+    BoxError,
+    util::{AndThenLayer, MapErrLayer},
+};
 
 use crate::{
     server::{After, Server, client, closed_port, response},
@@ -47,6 +51,14 @@ async fn provoke(situation: &str) -> Error {
         "Connection refused" => post(client(), &format!("http://{down}")).await,
         "Name not resolved" => post(client().dns_resolver(NoSuchName), "http://a.invalid").await,
         "Connect timeout" => tls(client().connect_timeout(MOMENT), "", After::Stall).await,
+        "Host or network unreachable" => failing_connector(io::ErrorKind::HostUnreachable).await,
+        "The system times out in a handshake" => failing_connector(io::ErrorKind::TimedOut).await,
+        "Closed before the request" => closed_at_once(client()).await,
+        "HTTP/2 closed before the request" => {
+            closed_at_once(client().http2_prior_knowledge()).await
+        }
+        "HTTP/2 ENHANCE_YOUR_CALM" => http2(frame(RST_STREAM, 1, &[ENHANCE_YOUR_CALM])).await,
+        "HTTP/2 HTTP_1_1_REQUIRED" => http2(frame(RST_STREAM, 1, &[HTTP_1_1_REQUIRED])).await,
         "Bad certificate" => {
             post(client(), &format!("https://{}", self_signed().await.address)).await
         }
@@ -123,6 +135,24 @@ async fn failing_upload() -> Error {
     request.send().await.unwrap_err()
 }
 
+/// Loopback cannot give these kinds, so one replaces a refusal, wrapped as a TLS handshake does.
+async fn failing_connector(kind: io::ErrorKind) -> Error {
+    let (_port, down) = closed_port();
+    let replace =
+        MapErrLayer::new(move |_| BoxError::from(io::Error::other(io::Error::from(kind))));
+    post(client().connector_layer(replace), &format!("http://{down}")).await
+}
+
+/// The client gets its connection only after the server has closed it.
+async fn closed_at_once(client: ClientBuilder) -> Error {
+    let server = Server::start(async |_| {}).await;
+    let late = AndThenLayer::new(async |connection| {
+        tokio::time::sleep(MOMENT).await;
+        Ok::<_, BoxError>(connection)
+    });
+    post(client.connector_layer(late), &server.url()).await
+}
+
 struct NoSuchName;
 
 impl dns::Resolve for NoSuchName {
@@ -152,6 +182,8 @@ const GOAWAY: u8 = 7;
 const NO_ERROR: u32 = 0;
 const INTERNAL_ERROR: u32 = 2;
 const REFUSED_STREAM: u32 = 7;
+const ENHANCE_YOUR_CALM: u32 = 11;
+const HTTP_1_1_REQUIRED: u32 = 13;
 
 fn frame(kind: u8, stream: u8, payload: &[u32]) -> Vec<u8> {
     let head = [0, 0, 4 * payload.len() as u8, kind, 0, 0, 0, 0, stream];
