@@ -1,6 +1,10 @@
 //! The `cancel` token.
 
-use retry_runtime::{Interrupted, Outcome::Cancelled, retry};
+use retry_runtime::{
+    Interrupted,
+    Outcome::{Cancelled, CircuitOpen},
+    Upstream, retry,
+};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -98,4 +102,25 @@ async fn other_tasks_run_between_retries_that_do_not_wait() {
     let guard = token.clone().drop_guard();
     tokio::spawn(async { drop(guard) });
     cancelled(Ending::of(spin(&token)).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_that_is_never_cancelled_changes_nothing() {
+    assert_eq!(put(&Script::transient(2), &[1], CancellationToken::new()).await, Ok(3));
+    assert_eq!(charge(&Script::transient(1), &[1], CancellationToken::new()).await, Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_comes_before_an_upstreams_refusal() {
+    #[retry(transient = 0, cancel = token, upstream = upstream, effect = "pure")]
+    async fn read(script: &Script, upstream: &Upstream, token: &CancellationToken) -> Reply {
+        script.call()
+    }
+    let upstream = Upstream::builder("api").breaker(1, secs(60)).build();
+    let (script, token) = (down(), CancellationToken::new());
+    let call = async || Ending::of(read(&script, &upstream, &token)).await;
+    call().await.after(1, 0);
+    call().await.interrupted(Interrupted::CircuitOpen, CircuitOpen).after(0, 0);
+    token.cancel();
+    cancelled(call().await).after(0, 0);
 }

@@ -135,6 +135,17 @@ async fn a_call_dropped_in_a_wait_is_tagged_with_the_failure_in_doubt() {
     assert_eq!(records[0].failures()[1].waited(), ms(500));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_safe_to_repeat_is_not_in_doubt_when_dropped_in_mid_attempt() {
+    #[retry(jitter = "none", effect = "idempotent")]
+    async fn put(script: &Script) -> Reply {
+        slowly(script, &[0, 9]).await
+    }
+    let (_, records) = observe(timeout(ms(1500), put(&down()))).await;
+    assert_eq!((outcomes(&records), records[0].attempt_count()), (vec![Dropped], 2));
+    assert!(!records[0].in_doubt() && !records[0].needs_review());
+}
+
 #[tokio::test]
 async fn an_effect_that_was_never_polled_leaves_no_record() {
     assert_eq!(observe(async { drop(charge(&down(), &[], "k")) }).await.1, []);

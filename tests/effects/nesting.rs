@@ -121,6 +121,13 @@ async fn an_inner_call_that_recovered_or_never_retried_does_not_stop_the_outer()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hint_that_an_inner_call_returned_is_the_bodys_to_pass_on_or_ignore() {
+    let own = Script::new([lost()]);
+    let body = async || inner(&Script::new([hinted(secs(3600))])).await.or_else(|_| own.call());
+    assert_eq!(around(&body).await, Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_give_up_is_remembered_beside_later_ones_of_other_kinds() {
     #[retry(transient = 1, base_delay = "0s", effect = "pure")]
     fn at_once(script: &Script) -> Reply {

@@ -107,7 +107,7 @@ async fn the_longest_limits_and_delays_do_not_overflow() {
 
 #[tokio::test(start_paused = true)]
 async fn a_first_attempt_that_lasts_for_weeks_counts_in_full() {
-    const WEEKS: u64 = 30 * 24 * 60 * 60;
+    const WEEKS: u64 = 7 * 7 * 24 * 60 * 60;
     Ending::of(brief(&down(), &[WEEKS])).await.by_attempt(1, OutOfTime).after(1, WEEKS);
 }
 

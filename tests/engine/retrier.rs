@@ -4,7 +4,7 @@ use retry_runtime::{
     Decision, Effect, Jitter, Outcome, Policy, Retrier, Verdict, observe, observe_blocking, retry,
     testing::no_wait_blocking,
 };
-use tokio::time::Instant;
+use tokio::{runtime::Builder, time::Instant};
 
 use crate::script::{Error, Reply, Script, ms};
 
@@ -89,6 +89,38 @@ fn a_blocking_wait_sleeps_unless_it_is_skipped() {
     assert!(start.elapsed() >= ms(20));
     let ((), records) = observe_blocking(|| no_wait_blocking(|| wait_once(ms(1 << 40))));
     assert_eq!(records[0].failures()[0].waited(), ms(1 << 40));
+}
+
+#[tokio::test]
+async fn a_blocking_wait_needs_nothing_of_the_runtime_that_it_blocks() {
+    let mut retrier = Retrier::new("read", Effect::Pure).policy(&EXACT.base_delay(ms(5)));
+    assert_eq!(retrier.failed(&failure(Verdict::transient())), Decision::Retry(ms(5)));
+    retrier.wait_blocking();
+    assert_eq!(format!("{retrier:?}"), r#"Retrier { name: "read", attempt: 2, .. }"#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_begins_when_its_wait_returns() {
+    let ((), records) = observe(async {
+        let mut retrier = Retrier::new("read", Effect::Pure).policy(&EXACT);
+        let _ = retrier.failed(&failure(Verdict::transient()));
+        tokio::time::sleep(ms(3000)).await;
+        retrier.wait().await;
+        let _ = retrier.failed(&failure(Verdict::unknown()));
+    })
+    .await;
+    let failures = records[0].failures();
+    assert_eq!((failures[0].waited(), failures[1].took()), (ms(4000), Some(ms(0))));
+}
+
+#[test]
+fn a_clock_that_steps_back_spends_no_time() {
+    let paused = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let mut retrier = paused.block_on(async {
+        tokio::time::sleep(ms(3_600_000)).await;
+        Retrier::new("moved", Effect::Pure).policy(&EXACT.retry_for(ms(5000)))
+    });
+    assert_eq!(retrier.failed(&failure(Verdict::transient())), Decision::Retry(ms(1000)));
 }
 
 #[tokio::test(start_paused = true)]
