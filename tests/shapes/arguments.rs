@@ -282,3 +282,52 @@ async fn closures_in_the_options_borrow_the_arguments() {
     assert!(f(&flaky(), Verdict::unknown(), log.clone()).await.is_err());
     assert_eq!(log.take(), "retry, retry");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_that_is_used_in_part_lives_whole_through_its_attempt() {
+    #[derive(Clone)]
+    struct Job {
+        id: u8,
+        _directory: Value,
+        _not_sync: std::cell::Cell<u8>,
+    }
+    async fn work(log: &Log, id: u8) -> Reply {
+        tokio::task::yield_now().await;
+        log.note(format!("work {id}"));
+        Ok(0)
+    }
+    #[retry(effect = "pure")]
+    async fn field(log: &Log, job: Job) -> Reply {
+        work(log, job.id).await
+    }
+    #[retry(effect = "pure")]
+    async fn pattern(log: &Log, job: Job) -> Reply {
+        let Job { id, .. } = job;
+        work(log, id).await
+    }
+    #[retry(effect = "pure")]
+    async fn matched(log: &Log, job: Job) -> Reply {
+        match job {
+            Job { id: 0, .. } => Ok(0),
+            Job { id, .. } => work(log, id).await,
+        }
+    }
+    let log = Log::default();
+    let job = || Job { id: 1, _directory: log.value("d"), _not_sync: 0.into() };
+    sendable(field(&log, job())).await.unwrap();
+    sendable(pattern(&log, job())).await.unwrap();
+    sendable(matched(&log, job())).await.unwrap();
+    assert_eq!(log.take(), ["work 1, drop d', drop d"; 3].join(", "));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_callers_values_are_dropped_last_first() {
+    #[retry(effect = "pure")]
+    async fn f(first: Value, last: Value) -> R<()> {
+        drop((first, last));
+        Ok(())
+    }
+    let log = Log::default();
+    f(log.value("a"), log.value("b")).await.unwrap();
+    assert_eq!(log.take(), "drop a', drop b', drop b, drop a");
+}

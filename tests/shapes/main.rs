@@ -7,6 +7,7 @@ mod bounds;
 mod executors;
 mod futures;
 mod hygiene;
+mod keys;
 mod lints;
 mod receivers;
 #[allow(dead_code, reason = "shared with the engine's tests")]

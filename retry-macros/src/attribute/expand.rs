@@ -87,8 +87,10 @@ impl Expansion<'_> {
 
     fn in_one_future(&self) -> TokenStream {
         let (begin, classify, block) = (self.begin(), self.classify(), self.block());
-        let (past, before_attempt) = (&self.macros.before_attempt, &self.arguments.before_attempt);
-        let make_attempt = code!(move |call| { #past #before_attempt async move #block });
+        // A closure drops what it captures in order of use, and a function its last argument first.
+        let copies: TokenStream = self.arguments.before_attempt.iter().rev().cloned().collect();
+        let past = &self.macros.before_attempt;
+        let make_attempt = code!(move |call| { #past #copies async move #block });
         // With one span for both, the call and the `await` report a missing `Classify` only once.
         quote_spanned!(blamed_on(self.output.span())=> (#begin).attempts(#classify, #make_attempt).await)
     }
@@ -117,13 +119,7 @@ impl Expansion<'_> {
     /// Evaluates the options that hold for the whole call.
     fn values(&self) -> TokenStream {
         let Self { options, runtime, .. } = self;
-        let key = self.key.map(|key| {
-            let (value, owned) = (
-                self.key_value(key),
-                (!self.stays_borrowable(&key.expr)).then(|| quote!(.into_owned())),
-            );
-            if owned.is_some() { code!(let key = #value #owned;) } else { self.borrowed_key(key) }
-        });
+        let key = self.key.map(|key| key.bind(!self.stays_borrowable(&key.expr), runtime));
         let cancel = options.cancel.as_ref().map(|cancel| {
             let mut token = borrowed(&cancel.value);
             if !self.stays_borrowable(&cancel.value) {
@@ -140,17 +136,6 @@ impl Expansion<'_> {
             .map(borrowed)
             .map(|upstream| code!(let upstream: &#runtime::Upstream = #upstream;));
         code!(#key #cancel #upstream)
-    }
-
-    fn key_value(&self, Key { expr, span, .. }: &Key) -> TokenStream {
-        let runtime = self.runtime;
-        quote_spanned!(blamed_on(*span)=> #runtime::key(&(#expr)))
-    }
-
-    /// The `let` keeps alive a key that the expression makes, such as `order.key()`.
-    fn borrowed_key(&self, Key { expr, span, .. }: &Key) -> TokenStream {
-        let runtime = self.runtime;
-        quote_spanned!(blamed_on(*span)=> let key = &(#expr); let key = #runtime::key(key);)
     }
 
     fn begin(&self) -> TokenStream {
@@ -199,7 +184,7 @@ impl Expansion<'_> {
         let mut run = self.run();
         if !before_attempt.is_empty() {
             // The copies shadow the caller's values only here, since the options below use those.
-            run = code!({ #before_attempt let result = #run; #after_attempt result });
+            run = code!({ #(#before_attempt)* let result = #run; #after_attempt result });
         }
         let (succeeded, failed) = self.settle();
         code!({
@@ -221,7 +206,9 @@ impl Expansion<'_> {
         // As a match arm, the body keeps its braces without `unused_braces` firing.
         let never =
             if self.is_opaque { code!(returns.never) } else { quote!(#runtime::never::<#output>) };
-        quote!({ #macros #arguments if false { return #never(); } match () { _ => #body } })
+        // What the block leaves of a copy would be dropped by the closure, before the attempt runs.
+        let wholes = self.arguments.wholes.iter().rev().filter(|_| self.is_plain());
+        quote!({ #macros #arguments if false { return #never(); } match (#(#wholes,)*) { _ => #body } })
     }
 
     fn run(&self) -> TokenStream {
@@ -250,13 +237,11 @@ impl Expansion<'_> {
         let (scene, classify) = (self.scene(), self.classify());
         let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
         let commit = commits.then(|| code!(.commit(commit)));
-        let key_now = self
-            .key
-            .filter(|key| key.must_be_used && self.uses(&key.expr, Passing::Lent))
-            .map(|key| {
-                let value = self.key_value(key);
-                quote!(.key_now(&#value))
-            });
+        let may_change = |key: &&Key| {
+            self.uses(&key.expr, Passing::Lent) || key.is_computed() && options.retries()
+        };
+        let key_now = self.key.filter(|key| key.must_be_used).filter(may_change);
+        let key_now = key_now.map(|key| key.read_again(self.runtime));
         let on_retry = on_retry.map_or_else(
             || quote!(|_, _| {}),
             |hook| callable(&hook.value, &code!(error, retrying)),

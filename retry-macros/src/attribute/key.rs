@@ -1,13 +1,14 @@
 //! Finds the idempotency key, and holds an effectful function to it.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Type, spanned::Spanned};
 
 use super::{
     Mistakes,
     arguments::{Argument, Holding},
-    body::{is_group, is_punct, is_word},
+    blamed_on,
+    body::{is_group, is_punct, is_word, refill},
     function::Function,
     mentions::Mentions,
     options::{Effect, Options},
@@ -20,6 +21,46 @@ pub struct Key {
     pub span: Span,
     /// Whether rustc should also prove that the body uses the key, rather than one that shadows it.
     pub must_be_used: bool,
+}
+
+impl Key {
+    /// Whether it calls anything. A call may read a `Cell` or a clock, and give another key next time.
+    pub fn is_computed(&self) -> bool {
+        self.expr.to_string().contains('(')
+    }
+
+    /// Binds `key` for the whole call, to a copy if the arguments cannot stay borrowed.
+    pub fn bind(&self, must_copy: bool, runtime: &TokenStream) -> TokenStream {
+        let Self { expr, span, .. } = self;
+        if must_copy || self.is_part_of_a_temporary() {
+            let value = self.value(runtime);
+            return code!(let key = #value.into_owned(););
+        }
+        // The `let` keeps alive a key that the expression makes, such as `order.key()`.
+        quote_spanned!(blamed_on(*span)=> let key = &(#expr); let key = #runtime::key(key);)
+    }
+
+    /// Tells a scene what the key is after an attempt.
+    pub fn read_again(&self, runtime: &TokenStream) -> TokenStream {
+        // The copy lets go of any lock before `on_retry` runs.
+        if self.is_computed() {
+            let copy = self.bind(true, runtime);
+            return code!(.key_now(&{ #copy key }));
+        }
+        let value = self.value(runtime);
+        quote!(.key_now(&#value))
+    }
+
+    fn value(&self, runtime: &TokenStream) -> TokenStream {
+        let Self { expr, span, .. } = self;
+        quote_spanned!(blamed_on(*span)=> #runtime::key(&(#expr)))
+    }
+
+    /// A borrow of `state.lock().unwrap().id` keeps the guard, which the body may need.
+    fn is_part_of_a_temporary(&self) -> bool {
+        let is_call = |expr: Expr| matches!(ungrouped(&expr), Expr::Call(_) | Expr::MethodCall(_));
+        self.is_computed() && !syn::parse2(self.expr.clone()).is_ok_and(is_call)
+    }
 }
 
 pub fn find(options: &mut Options, function: &Function, mistakes: &mut Mistakes) -> Option<Key> {
@@ -145,9 +186,9 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
                     "the leading `_` says that {what} is never used, but it protects a retry only if it is sent; name it `{plain}` and send it"
                 )
             }
-            _ if let Some(shadow) = shadow_of(source, function) => {
+            _ if let Some(shadow) = shadow_of(source, key, function) => {
                 let message = format!(
-                    "this hides the caller's `{name}` before anything has used it, and a key made here is new at each attempt\n\
+                    "this hides the caller's `{name}` before anything has used the key, and a key made here is new at each attempt\n\
                      remove this `let`, and send the key that the function was given"
                 );
                 return Some(syn::Error::new(shadow, message));
@@ -156,23 +197,48 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
         };
         return Some(syn::Error::new(source.ident.span(), message));
     }
-    let is_used = function.mentions.covers(&Mentions::scan(key.expr.clone(), &function.arguments));
+    let is_used = is_used_in(function.body.attempt().stream(), key, function);
     let message = "the body never uses the idempotency key, so the server could not tell a retry from a new request; send the key with the request";
     (!is_used).then(|| syn::Error::new_spanned(&key.expr, message))
 }
 
-/// A plain `let` that hides `source` before any use. rustc finds the other ways, in plainer words.
-fn shadow_of(source: &Argument, function: &Function) -> Option<Span> {
-    let mut tokens: Vec<TokenTree> = function.body.attempt().stream().into_iter().collect();
-    tokens.retain(|token| !is_word(Some(token), "mut"));
-    let at = (1..tokens.len())
-        .find(|&at| is_word(tokens.get(at - 1), "let") && is_word(tokens.get(at), &source.name))?;
-    // A `cfg` may take the statement away.
-    if at >= 2 && is_group(tokens.get(at - 2), Delimiter::Bracket) {
-        return None;
+fn is_used_in(code: TokenStream, key: &Key, function: &Function) -> bool {
+    let scan = |code| Mentions::scan(code, &function.arguments);
+    scan(code).covers(&scan(key.expr.clone()))
+}
+
+/// A plain `let` that hides `source` from every use of the key. rustc finds the other ways.
+fn shadow_of(source: &Argument, key: &Key, function: &Function) -> Option<Span> {
+    let mut shadow = None;
+    let visible = unshadowed(function.body.attempt().stream(), &source.name, &mut shadow);
+    shadow.filter(|_| !is_used_in(visible, key, function))
+}
+
+/// `code` without what follows a `let` of `name` in each block. `shadow` gets the first such `let`.
+fn unshadowed(code: TokenStream, name: &str, shadow: &mut Option<Span>) -> TokenStream {
+    let mut visible: Vec<TokenTree> = Vec::new();
+    let mut is_hidden = false;
+    for token in code.into_iter().filter(|token| !is_word(Some(token), "mut")) {
+        if is_hidden && is_punct(Some(&token), ';') {
+            break;
+        }
+        if is_word(Some(&token), name) && starts_a_let(&visible) {
+            shadow.get_or_insert(token.span());
+            is_hidden = true;
+        }
+        visible.push(match token {
+            TokenTree::Group(group) => {
+                refill(&group, unshadowed(group.stream(), name, shadow)).into()
+            }
+            token => token,
+        });
     }
-    let end = (at..tokens.len()).find(|&end| is_punct(tokens.get(end), ';'))?;
-    let shadow = tokens.remove(at).span();
-    let until_hidden = tokens.drain(..end).collect();
-    (!Mentions::scan(until_hidden, &function.arguments).names(source)).then_some(shadow)
+    visible.into_iter().collect()
+}
+
+/// Whether `before` ends in the `let` of a statement, with no `cfg` that may take it away.
+fn starts_a_let(before: &[TokenTree]) -> bool {
+    let mut back = before.iter().rev();
+    let (word, end) = (back.next(), back.next());
+    is_word(word, "let") && (end.is_none() || is_punct(end, ';') || is_group(end, Delimiter::Brace))
 }

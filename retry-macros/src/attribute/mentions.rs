@@ -14,6 +14,8 @@ use super::{
 pub struct Mentions {
     /// Each use of an argument, with the fields that follow it: `order.id` is `["order", "id"]`.
     places: Vec<Vec<String>>,
+    /// The arguments of which a closure may capture only some fields, or nothing.
+    taken_apart: Vec<String>,
     pub feedback: Option<Span>,
     pub attempt: Option<Span>,
     pub commit: Option<Span>,
@@ -28,6 +30,10 @@ impl Mentions {
 
     pub fn names(&self, argument: &Argument) -> bool {
         self.places.iter().any(|place| place[0] == argument.name)
+    }
+
+    pub fn takes_apart(&self, argument: &Argument) -> bool {
+        self.taken_apart.contains(&argument.name)
     }
 
     /// Whether every place in `other` is used here: itself, a part of it, or a whole that holds it.
@@ -73,7 +79,11 @@ impl Mentions {
                             self.note_macro(name, ident.span());
                         }
                     } else if is_argument(name) && !is_label && !is_new {
-                        self.places.push([vec![name.to_owned()], fields(after)].concat());
+                        let fields = fields(after);
+                        if !fields.is_empty() || meets_a_pattern(before, after) {
+                            self.taken_apart.push(name.to_owned());
+                        }
+                        self.places.push([vec![name.to_owned()], fields].concat());
                     }
                 }
                 _ => {}
@@ -102,6 +112,13 @@ fn is_member(before: &[TokenTree]) -> bool {
     is_punct(before.last(), '.') && !is_range
         || is_punct(before.last(), '\'')
         || starts_with_path_separator(last_two)
+}
+
+/// Whether the name between these may be matched, or be the base in `Job { id, ..job }`.
+fn meets_a_pattern(before: &[TokenTree], after: &[TokenTree]) -> bool {
+    let last = before.last();
+    (is_punct(last, '=') || is_word(last, "match") || is_punct(last, '.'))
+        && !is_punct(after.first(), '.')
 }
 
 /// The fields that `after` starts with. A method may read any of them, so it ends the list.

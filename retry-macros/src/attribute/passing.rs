@@ -52,9 +52,11 @@ impl Passing {
 #[derive(Default)]
 pub struct Statements {
     pub before_loop: TokenStream,
-    pub before_attempt: TokenStream,
+    pub before_attempt: Vec<TokenStream>,
     pub in_attempt: TokenStream,
     pub after_attempt: TokenStream,
+    /// A borrow of each copy that a `move` block could otherwise take only a part of.
+    pub wholes: Vec<TokenStream>,
     /// A `move` block would take a lent argument away from later attempts.
     pub borrows: bool,
     pub needs_mut_self: bool,
@@ -84,6 +86,10 @@ impl Statements {
                 Passing::Lent => statements.lend(argument, function),
                 Passing::Cloned => {
                     statements.clone(argument, is_key, runtime);
+                    if function.mentions.takes_apart(argument) {
+                        let Argument { ident, attributes, .. } = argument;
+                        statements.wholes.push(quote!(#(#attributes)* &#ident));
+                    }
                     if !function.is_async {
                         statements.consume(argument);
                     }
@@ -108,7 +114,7 @@ impl Statements {
         if argument.is_keyword() {
             // The attempt gets the copy, and the caller's value returns for the options that use it.
             self.needs_mut_self = true;
-            self.before_attempt.extend(code! {
+            self.before_attempt.push(code! {
                 let copy = #copy;
                 let original = #runtime::replace(&mut #ident, copy);
             });
@@ -145,11 +151,11 @@ impl Statements {
         });
         let binding = quote!(#(#attributes)* #must_use let #mutability #ident);
         if hold {
-            self.before_attempt.extend(quote!(#(#attributes)* let mut #ident = #value;));
+            self.before_attempt.push(quote!(#(#attributes)* let mut #ident = #value;));
             self.hold(argument, &quote!(#ident));
             self.in_attempt.extend(quote!(#binding = #ident;));
         } else {
-            self.before_attempt.extend(quote!(#binding = #value;));
+            self.before_attempt.push(quote!(#binding = #value;));
         }
     }
 

@@ -1,0 +1,15 @@
+use std::io;
+
+use retry_runtime::{IdempotencyKey, retry};
+
+#[retry(effect = "effectful")]
+async fn charge(idempotency_key: &IdempotencyKey) -> io::Result<()> {
+    let (cents, idempotency_key) = (5, IdempotencyKey::random());
+    post((cents, idempotency_key)).await
+}
+
+async fn post(_: impl Sized) -> io::Result<()> {
+    Ok(())
+}
+
+fn main() {}
