@@ -241,14 +241,14 @@ impl Expansion<'_> {
             self.uses(&key.expr, Passing::Lent) || key.is_computed() && options.retries()
         };
         let key_now = self.key.filter(|key| key.must_be_used).filter(may_change);
-        let key_now = key_now.map(|key| key.read_again(self.runtime));
+        let (key_now, key_copy) = key_now.map(|key| key.read_again(self.runtime)).unzip();
         let on_retry = on_retry.map_or_else(
             || quote!(|_, _| {}),
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
         (
             code!(call.succeeded(#scene #admitted #key_now)),
-            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #scene #admitted #commit #key_now, #on_retry)),
+            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #scene #admitted #commit #key_copy, #on_retry)),
         )
     }
 

@@ -40,15 +40,11 @@ impl Key {
         quote_spanned!(blamed_on(*span)=> let key = &(#expr); let key = #runtime::key(key);)
     }
 
-    /// Tells a scene what the key is after an attempt.
-    pub fn read_again(&self, runtime: &TokenStream) -> TokenStream {
-        // The copy lets go of any lock before `on_retry` runs.
-        if self.is_computed() {
-            let copy = self.bind(true, runtime);
-            return code!(.key_now(&{ #copy key }));
-        }
-        let value = self.value(runtime);
-        quote!(.key_now(&#value))
+    /// Tells a scene what the key is after a success, and after a failure. There it is a copy, so
+    /// that any lock is free again when `on_retry` runs.
+    pub fn read_again(&self, runtime: &TokenStream) -> (TokenStream, TokenStream) {
+        let (value, copy) = (self.value(runtime), self.bind(true, runtime));
+        (quote!(.key_now(&#value)), code!(.key_now(&{ #copy key })))
     }
 
     fn value(&self, runtime: &TokenStream) -> TokenStream {
