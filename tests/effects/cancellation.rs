@@ -124,3 +124,16 @@ async fn a_cancellation_comes_before_an_upstreams_refusal() {
     token.cancel();
     cancelled(call().await).after(0, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_both_cancelled_and_late_ends_once() {
+    #[retry(cancel = token, deadline = "5s", jitter = "none", effect = "pure")]
+    async fn read(script: &Script, token: CancellationToken) -> Reply {
+        script.call()
+    }
+    let script = down();
+    let mut call = Box::pin(read(&script, cancelled_after(3)));
+    assert!(futures::poll!(&mut call).is_pending());
+    sleep(secs(6)).await;
+    cancelled(Ending::of(call).await).after(1, 0);
+}

@@ -70,3 +70,15 @@ fn ticks(now: Instant) -> u32 {
     // Keeps zero far from the origin, which paused clocks stay close to.
     millis.wrapping_add(1 << 31)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The first stamp of a process is made at the origin, and a zero would be rounded down.
+    #[test]
+    fn a_stamp_near_the_origin_is_exact() {
+        let now = Instant::now();
+        assert_ne!(ticks(now), 0);
+    }
+}
