@@ -1,8 +1,8 @@
 use futures::future::join_all;
-use retry_runtime::{Interrupted, Outcome, Upstream, Verdict};
+use retry_runtime::{Interrupted, Outcome, Upstream, Verdict, retry};
 use tokio::time::{sleep, timeout};
 
-use crate::support::*;
+use crate::{service::Error, support::*};
 
 const fn guarded() -> Upstream {
     Upstream::builder("api").breaker(3, secs(30)).build()
@@ -78,4 +78,30 @@ async fn a_straggler_does_not_close_it() {
     let (straggler, probe) = tokio::join!(biased; call(&upstream, &slow), failing_probe);
     assert!(straggler.is_ok() && probe.is_err());
     assert_eq!(admitted(&upstream, Script::ok()).await, 0);
+}
+
+#[retry(effect = "pure", upstream = outer)]
+async fn nested(outer: &Upstream, inner: &Upstream, script: &Script) -> Result<(), Error> {
+    call(inner, script).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_breaker_closes_though_its_probe_is_a_call_around_another() {
+    let upstream = Upstream::builder("api").breaker(2, secs(10)).build();
+    let down = Script::always(Verdict::transient());
+    for _ in 0..4 {
+        assert!(nested(&upstream, &upstream, &down).await.is_err());
+        sleep(secs(10)).await;
+    }
+    assert!(down.count() <= 5, "{} requests", down.count());
+    assert!(nested(&upstream, &upstream, &Script::ok()).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_open_breaker_does_not_open_another() {
+    let [outer, inner] =
+        ["a", "b"].map(|name| Upstream::builder(name).breaker(1, secs(60)).build());
+    let _ = call(&inner, &Script::always(Verdict::transient())).await;
+    assert!(nested(&outer, &inner, &Script::ok()).await.is_err());
+    assert!(call(&outer, &Script::ok()).await.is_ok());
 }

@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use futures::{future::join_all, poll};
-use retry_runtime::{Interrupted, Upstream, Verdict, retry};
+use futures::{FutureExt, StreamExt, future::join_all, poll, stream::FuturesOrdered};
+use retry_runtime::{Interrupted, Upstream, Verdict, observe, retry, testing::no_wait};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -62,13 +62,12 @@ async fn callers_who_leave_cost_the_others_no_turn() {
 
 #[tokio::test(start_paused = true)]
 async fn a_turn_beyond_the_deadline_ends_the_call_at_once() {
-    #[retry(effect = "pure", upstream = upstream, deadline = "5s")]
-    async fn hurried(upstream: &Upstream) -> Result<(), Error> {
-        Ok(())
-    }
     let (upstream, started) = (Upstream::new("api"), Instant::now());
     let _ = call_once(&upstream, &Script::always(hint(secs(30)))).await;
-    assert_eq!(interruption(hurried(&upstream).await), Some(Interrupted::Deadline));
+    assert_eq!(
+        interruption(with_deadline(&upstream, &Script::ok()).await),
+        Some(Interrupted::Deadline)
+    );
     assert_eq!(started.elapsed(), Duration::ZERO);
 }
 
@@ -116,7 +115,7 @@ fn blocking_callers_share_a_hint() {
     std::thread::scope(|scope| {
         scope.spawn(|| blocking(&upstream, &script).unwrap());
         // Another call has to wait as soon as the hint has arrived.
-        while futures::FutureExt::now_or_never(call_once(&upstream, &Script::ok())).is_some() {
+        while call_once(&upstream, &Script::ok()).now_or_never().is_some() {
             std::thread::yield_now();
         }
         scope.spawn(|| blocking(&upstream, &script).unwrap());
@@ -145,5 +144,63 @@ fn a_static_outlives_runtimes_whose_clocks_disagree() {
             let script = Script::failing([hint(secs(5)), Verdict::throttled()]);
             assert_eq!(timeout(secs(30), calls(&API, &script, 5)).await, Ok(5));
         });
+    }
+}
+
+#[retry(effect = "pure", upstream = upstream, deadline = "5s")]
+async fn with_deadline(upstream: &Upstream, script: &Script) -> Result<(), Error> {
+    script.request().await
+}
+
+#[retry(effect = "pure", upstream = upstream, retry_for = "8s")]
+async fn with_retry_for(upstream: &Upstream, script: &Script) -> Result<(), Error> {
+    script.request().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_hint_ends_at_once_the_waiting_calls_that_it_makes_too_late() {
+    for (wait, are_late) in [(secs(30), true), (secs(2), false)] {
+        let (upstream, ok, started) = (one_a_second(), Script::ok(), Instant::now());
+        let hinted = Script::failing([hint(wait)]).taking(millis(100));
+        let (_, patient, (first, second, ended)) = tokio::join!(
+            biased;
+            call_once(&upstream, &hinted),
+            call(&upstream, &ok),
+            async {
+                // Each has a waker of its own, so the others cannot wake it by chance.
+                let (first, second) = (with_deadline(&upstream, &ok), with_retry_for(&upstream, &ok));
+                let calls: FuturesOrdered<_> = [first.left_future(), second.right_future()].into_iter().collect();
+                let mut ends: Vec<_> = calls.map(interruption).collect().await;
+                (ends.remove(0), ends.remove(0), started.elapsed())
+            },
+        );
+        assert!(patient.is_ok());
+        assert_eq!([first, second], [are_late.then_some(Interrupted::Deadline); 2]);
+        assert_eq!(ended == millis(100), are_late, "{ended:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_may_be_answered_in_time_ends_no_call() {
+    let upstream = Upstream::new("api");
+    let script = Script::failing(vec![Verdict::throttled(); 4]).taking(secs(6));
+    for _ in 0..4 {
+        let _ = call_once(&upstream, &script).await;
+    }
+    sleep(secs(15)).await;
+    let (probe, ok) = (Script::ok().taking(millis(100)), Script::ok());
+    let (_, behind) = tokio::join!(biased; call(&upstream, &probe), with_deadline(&upstream, &ok));
+    assert!(behind.is_ok(), "{behind:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_wait_makes_the_same_attempts_as_waiting_does() {
+    let busy = Verdict::transient().with_retry_after(secs(3));
+    for failure in [hint(secs(3)), Verdict::throttled(), busy] {
+        let [waited, skipped] = [(); 2].map(|()| Script::always(failure.clone()));
+        let _ = with_retry_for(&Upstream::new("api"), &waited).await;
+        let (_, records) = observe(no_wait(with_retry_for(&Upstream::new("api"), &skipped))).await;
+        assert_eq!(skipped.count(), waited.count(), "{failure:?}");
+        assert!(records[0].failures()[0].waited() >= failure.retry_after().unwrap_or_default());
     }
 }

@@ -110,16 +110,19 @@ async fn one_refusal_costs_a_lone_caller_little_and_is_then_forgotten() {
 #[tokio::test(start_paused = true)]
 async fn refusals_at_random_do_not_stall_a_batch() {
     #[retry(effect = "pure", upstream = shared.0)]
-    async fn shed(shared: Arc<(Upstream, Mutex<StdRng>)>) -> Result<(), Error> {
+    async fn shed(shared: Arc<(Upstream, Mutex<StdRng>, Verdict)>) -> Result<(), Error> {
         sleep(millis(100)).await;
         let is_shed = shared.1.lock().unwrap().random_bool(0.1);
-        if is_shed { Err(Error::Answer(Verdict::throttled())) } else { Ok(()) }
+        if is_shed { Err(Error::Answer(shared.2.clone())) } else { Ok(()) }
     }
-    let shared = Arc::new((Upstream::new("api"), Mutex::new(StdRng::seed_from_u64(1))));
-    let started = Instant::now();
-    assert_eq!(run_batch(10, 10_000, move || shed(Arc::clone(&shared))).await, 0);
-    // With no pace at all it would take 111 s.
-    assert!(started.elapsed() < secs(250), "{:?}", started.elapsed());
+    // With no pace at all it would take 111 s. The hints add up to 1,100 s.
+    for (refusal, most) in [(Verdict::throttled(), secs(250)), (hint(secs(1)), secs(2500))] {
+        let shared =
+            Arc::new((Upstream::new("api"), Mutex::new(StdRng::seed_from_u64(1)), refusal));
+        let started = Instant::now();
+        assert_eq!(run_batch(10, 10_000, move || shed(Arc::clone(&shared))).await, 0);
+        assert!(started.elapsed() < most, "{:?}", started.elapsed());
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -221,4 +224,13 @@ async fn no_wait_skips_the_pace_and_still_gives_up() {
 #[should_panic = "an upstream's rate needs at least one request"]
 fn a_rate_of_zero_is_refused() {
     let _ = Upstream::builder("api").rate(0, secs(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_of_refusals_is_not_taken_for_a_measure_of_the_limit() {
+    let upstream = Upstream::new("api");
+    call(&upstream, &Script::failing(vec![Verdict::throttled(); 5])).await.unwrap();
+    let (script, started) = (Script::ok(), Instant::now());
+    join_all((0..200).map(|_| call(&upstream, &script))).await;
+    assert!(started.elapsed() < secs(5), "{:?}", started.elapsed());
 }

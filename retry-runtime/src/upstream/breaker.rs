@@ -62,6 +62,14 @@ impl Breaker {
         }
     }
 
+    /// A breaker stopped a call inside the attempt. If that was this breaker, no probe could ever
+    /// reach the service. So calls go through, and the next failure opens it again.
+    pub(super) fn blocked(&mut self, serial: Option<u64>) {
+        if self.probed_by(serial).is_some() {
+            (self.open, self.failures) = (None, u32::MAX);
+        }
+    }
+
     fn probed_by(&mut self, serial: Option<u64>) -> Option<&mut Open> {
         self.open.as_mut().filter(|open| open.probes.is_some_and(|(_, last)| serial == Some(last)))
     }

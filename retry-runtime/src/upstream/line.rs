@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use super::{Refusal, Ticket, state::State};
+use super::{
+    Refusal, Ticket,
+    state::{Limits, State},
+};
 
 /// How long, in seconds, the others leave it to the first in line to take its turn.
 const GRACE: f64 = 0.05;
@@ -18,20 +21,21 @@ pub(super) struct Line {
     joined: u64,
     waiting: BTreeMap<u64, Waiter>,
     by_patience: BTreeSet<(Duration, u64)>,
+    by_start: BTreeSet<(Duration, u64)>,
     to_wake: Vec<Waker>,
 }
 
 /// A caller's place. It keeps its number even if it is passed.
 pub(super) struct Place {
     number: u64,
-    patience: Duration,
+    limits: Limits,
     since: f64,
     /// Who was first in line, and late, when it last looked.
     saw_late: Option<u64>,
 }
 
 struct Waiter {
-    patience: Duration,
+    limits: Limits,
     waker: Option<Waker>,
     alarm: f64,
 }
@@ -47,6 +51,7 @@ impl Line {
             joined: 0,
             waiting: BTreeMap::new(),
             by_patience: BTreeSet::new(),
+            by_start: BTreeSet::new(),
             to_wake: Vec::new(),
         }
     }
@@ -59,9 +64,9 @@ impl Line {
         self.waiting.is_empty()
     }
 
-    pub(super) fn take_place(&mut self, patience: Duration, now: f64) -> Place {
+    pub(super) fn take_place(&mut self, limits: Limits, now: f64) -> Place {
         self.joined += 1;
-        Place { number: self.joined, patience, since: now, saw_late: None }
+        Place { number: self.joined, limits, since: now, saw_late: None }
     }
 
     pub(super) fn leave(&mut self, place: &Place) {
@@ -76,7 +81,7 @@ impl Line {
         now: f64,
     ) -> Reply {
         self.leave(place);
-        if let Some(refusal) = state.refusal(place.patience.as_secs_f64(), now) {
+        if let Some(refusal) = state.refusal(place.limits, now) {
             return Reply::Done(Err(refusal));
         }
         let turn = state.next_turn();
@@ -102,18 +107,22 @@ impl Line {
                 turn.max(now) + ahead / state.pace.rate() + GRACE.max((now - place.since) / 2.0)
             }
         };
-        let waiter = Waiter { patience: place.patience, waker: Some(waker.clone()), alarm };
+        let waiter = Waiter { limits: place.limits, waker: Some(waker.clone()), alarm };
         self.waiting.insert(place.number, waiter);
-        self.by_patience.insert((place.patience, place.number));
+        self.by_patience.insert((place.limits.patience, place.number));
+        self.by_start.insert((place.limits.start_by, place.number));
         Reply::AskAgainAt(alarm)
     }
 
     /// Those who should ask again sooner than they know.
     pub(super) fn take_wakers(&mut self, state: &State, now: f64) -> Vec<Waker> {
-        if let Some((patience, least_patient)) = self.by_patience.first()
-            && state.refusal(patience.as_secs_f64(), now).is_some()
-        {
-            self.to_wake.extend(self.waiting.get_mut(least_patient).and_then(|it| it.waker.take()));
+        // The first to be refused for each limit. As it leaves, the next is looked at.
+        for (_, number) in self.by_patience.first().into_iter().chain(self.by_start.first()) {
+            if let Some(waiter) = self.waiting.get_mut(number)
+                && state.refusal(waiter.limits, now).is_some()
+            {
+                self.to_wake.extend(waiter.waker.take());
+            }
         }
         if let Some(mut first) = self.waiting.first_entry()
             && first.get().alarm > state.next_turn()
@@ -129,7 +138,8 @@ impl Line {
 
     fn remove(&mut self, number: u64) -> Option<Waker> {
         let waiter = self.waiting.remove(&number)?;
-        self.by_patience.remove(&(waiter.patience, number));
+        self.by_patience.remove(&(waiter.limits.patience, number));
+        self.by_start.remove(&(waiter.limits.start_by, number));
         waiter.waker
     }
 }

@@ -161,13 +161,25 @@ impl Upstream {
             return caller.standing;
         }
         self.update(caller.clock, |shared| {
-            shared.state.failed(ticket, verdict, caller, shared.now())
+            let mut standing = shared.state.failed(ticket, verdict, caller, shared.now());
+            if caller.skip_waits && verdict.is_throttled() {
+                // As a wait of the call's own, it is recorded and counts against its time limits.
+                standing.rest = standing.rest.max(shared.until_next_turn());
+            }
+            standing
         })
     }
 
     /// Asked after `failed`, when the call's own rules allow a transient retry.
     pub(crate) fn permit_retry(&self, verdict: &Verdict, caller: Caller) -> Permit {
-        self.update(caller.clock, |shared| shared.state.permit_retry(verdict, caller, shared.now()))
+        self.update(caller.clock, |shared| {
+            let permit = shared.state.permit_retry(verdict, caller, shared.now());
+            if caller.skip_waits && !matches!(permit, Permit::Refused(_)) {
+                let own_wait = caller.standing.rest.max(verdict.retry_after().unwrap_or_default());
+                shared.skip(own_wait.min(shared.until_next_turn()));
+            }
+            permit
+        })
     }
 
     /// Applies `change` at the present time, then wakes whom it concerns and publishes the result.

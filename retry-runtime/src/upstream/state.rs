@@ -8,12 +8,20 @@ use super::{
     budget::Budget,
     pace::{Pace, Sent},
 };
-use crate::{Class, Outcome, Verdict};
+use crate::{Class, Classify, Interrupted, Outcome, Verdict};
 
 /// The longest that one caller's hint holds back the others.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 /// More than the rounding of a time, and less than any clock can tell.
 pub(super) const ROUNDING: f64 = 1e-8;
+
+/// How long a caller will wait for a turn.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) patience: Duration,
+    /// In the state's time.
+    pub(super) start_by: Duration,
+}
 
 pub(super) struct State {
     pub(super) pace: Pace,
@@ -43,14 +51,18 @@ impl State {
         self.next_turn() <= now + ROUNDING
     }
 
-    /// Why a caller with this patience should stop waiting, if it should.
-    pub(super) fn refusal(&self, patience: f64, now: f64) -> Option<Refusal> {
+    /// Why a caller should stop waiting, if it should.
+    pub(super) fn refusal(&self, limits: Limits, now: f64) -> Option<Refusal> {
+        let patience = limits.patience.as_secs_f64();
+        let earliest = self.pace.earliest_turn().max(self.held_until.unwrap_or(0.0));
         if self.breaker.refuses(now) {
             Some(Refusal::CircuitOpen)
         } else if self.held_until.is_some_and(|until| until > now + patience + ROUNDING) {
             Some(Refusal::HintTooLong)
         } else if !self.is_due(now) && self.pace.is_starved(patience) {
             Some(Refusal::Throttled)
+        } else if earliest > limits.start_by.as_secs_f64() + ROUNDING {
+            Some(Refusal::OutOfTime)
         } else {
             None
         }
@@ -90,7 +102,9 @@ impl State {
         let mut standing = caller.standing;
         standing.rest = Duration::ZERO;
 
-        if is_transient && !verdict.is_throttled() {
+        if is_transient && verdict.tag() == Interrupted::CircuitOpen.classify().tag() {
+            self.breaker.blocked(serial);
+        } else if is_transient && !verdict.is_throttled() {
             self.breaker.failed(serial, now);
         } else {
             self.breaker.learned_nothing(serial, now);

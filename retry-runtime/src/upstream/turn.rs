@@ -10,6 +10,7 @@ use std::{
 use super::{
     Caller, Refusal, Shared, Ticket, Upstream,
     line::{Place, Reply},
+    state::Limits,
 };
 use crate::clock::{Clock, FOREVER};
 
@@ -57,20 +58,27 @@ impl Upstream {
 impl Shared {
     fn ask(&mut self, caller: Caller, place: &mut Option<Place>, waker: &Waker) -> Reply {
         let now = self.now();
-        if place.is_none() {
-            let wait = duration(self.state.next_turn() - now);
-            if let Some(refusal) = self.state.refusal(caller.patience.as_secs_f64(), now) {
+        let start_by = self.elapsed.saturating_add(caller.time_left.unwrap_or(Duration::MAX));
+        let limits = Limits { patience: caller.patience, start_by };
+        if caller.skip_waits {
+            if let Some(refusal) = self.state.refusal(limits, now) {
                 return Reply::Done(Err(refusal));
-            } else if caller.time_left.is_some_and(|left| wait > left) {
-                return Reply::Done(Err(Refusal::OutOfTime));
-            } else if caller.skip_waits {
-                // Time moves on as if it had waited, so that its patience still runs out.
-                self.elapsed = self.elapsed.saturating_add(wait);
-                return Reply::Done(Ok(self.state.admit(!wait.is_zero(), self.now())));
             }
+            let wait = self.until_next_turn();
+            self.skip(wait);
+            return Reply::Done(Ok(self.state.admit(!wait.is_zero(), self.now())));
         }
-        let place = place.get_or_insert_with(|| self.line.take_place(caller.patience, now));
+        let place = place.get_or_insert_with(|| self.line.take_place(limits, now));
         self.line.ask(place, waker, &mut self.state, now)
+    }
+
+    pub(super) fn until_next_turn(&self) -> Duration {
+        duration(self.state.next_turn() - self.now())
+    }
+
+    /// Moves time on for a call inside `no_wait`, so that hints pass and patience still runs out.
+    pub(super) fn skip(&mut self, wait: Duration) {
+        self.elapsed = self.elapsed.saturating_add(wait);
     }
 }
 

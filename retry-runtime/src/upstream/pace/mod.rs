@@ -89,11 +89,16 @@ impl Pace {
     }
 
     pub(super) fn next_turn(&self) -> f64 {
-        let due = self.last_turn + self.rate().recip();
         match self.gate {
-            Gate::Open => due,
-            Gate::Shut { until } | Gate::Probing { until, .. } => due.max(until),
+            Gate::Probing { until, .. } => self.earliest_turn().max(until),
+            _ => self.earliest_turn(),
         }
+    }
+
+    /// The next turn if a probe that is out were answered now.
+    pub(super) fn earliest_turn(&self) -> f64 {
+        let due = self.last_turn + self.rate().recip();
+        if let Gate::Shut { until } = self.gate { due.max(until) } else { due }
     }
 
     /// The serial of the latest attempt.
@@ -175,10 +180,14 @@ impl Pace {
             return;
         };
         let Some(sent) = sent else { return };
-        if hint == 0.0 {
+        if hint > 0.0 {
+            // A bucket refills during a hint, so pressing on would overshoot, and each try costs a wait.
+            self.noise.stop_forgiving();
+        }
+        if hint <= CLOSURE {
             match self.noise.refused(sent, self.lag) {
                 Reading::Limit => {}
-                Reading::Noise => return,
+                Reading::Noise => return rate.overlook(sent, hint),
                 Reading::Suspect => return rate.search(),
             }
         }

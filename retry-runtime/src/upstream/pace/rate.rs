@@ -103,6 +103,14 @@ impl Rate {
         self.searching = true;
     }
 
+    /// Notes a refusal that cuts nothing. One that extends a run must not pass for accepted later.
+    pub(super) fn overlook(&mut self, sent: Sent, hint: f64) {
+        self.paused += hint;
+        if sent.serial == self.last_refused.serial + 1 {
+            self.last_refused = sent;
+        }
+    }
+
     /// A new window has opened. The refusals at the end of the last one said nothing of the rate.
     pub(super) fn reopen(&mut self, rate: f64) {
         if self.get() < rate {
@@ -142,7 +150,7 @@ impl Rate {
             self.measure_round(sent);
             return false;
         }
-        let accepted = (sent.serial - self.last_refused.serial - 1) as f64;
+        let accepted = sent.serial.saturating_sub(self.last_refused.serial + 1) as f64;
         let floor = if accepted > 0.0 {
             self.tempo = (TEMPO + TEMPO_PER_HINT * hint + TEMPO_PER_LAG * lag).min(SLOWEST_TEMPO);
             self.lower(accepted, sent.at, hint)
