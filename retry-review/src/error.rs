@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 use crate::store::VERSION;
 
@@ -46,28 +46,39 @@ pub(crate) enum Cause {
         "its schema version {0} is newer than version {VERSION}, so it was left untouched; upgrade retry-review"
     )]
     Newer(i32),
-    #[error("it cannot be opened; check that this user may read it")]
+    #[error("it cannot be opened; check that this user may read it, and its -wal and -shm files")]
     Unreadable,
-    #[error("it is read-only")]
+    #[error("it is read-only; check that this user may write it, and its -wal and -shm files")]
     ReadOnly,
+    #[error("its directory is read-only, and SQLite must make its -wal and -shm files there")]
+    ReadOnlyDirectory,
+    #[error("the writer panicked")]
+    Panicked,
     #[error("it was moved or deleted while in use")]
     Moved,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
+    Sqlite(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Cause {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error().map(|error| (error.code, error.extended_code)) {
+            Some((_, ffi::SQLITE_READONLY_DIRECTORY)) => Self::ReadOnlyDirectory,
+            Some((ErrorCode::ReadOnly, _)) => Self::ReadOnly,
+            Some((ErrorCode::CannotOpen, _)) => Self::Unreadable,
+            Some((ErrorCode::NotADatabase, _)) => Self::Foreign,
+            _ => Self::Sqlite(error),
+        }
+    }
 }
 
 impl Cause {
-    pub(crate) fn code(&self) -> Option<ErrorCode> {
-        match self {
-            Self::Sqlite(error) => error.sqlite_error_code(),
-            _ => None,
-        }
-    }
-
     /// Whether another connection is in the way, so that waiting may help.
     pub(crate) fn is_locked(&self) -> bool {
-        matches!(self.code(), Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed))
+        let Self::Sqlite(error) = self else { return false };
+        let code = error.sqlite_error_code();
+        matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed))
     }
 }

@@ -53,7 +53,7 @@ fn installed() -> MutexGuard<'static, Vec<Installed>> {
 /// Creates or opens the store at `path`, and sends this process's records to it.
 ///
 /// A record that needs review is committed before its call returns. If the store is full or
-/// unwritable, or stays locked for two seconds, the whole record is logged as an error instead and
+/// unwritable, or is locked or hung for two seconds, the whole record is logged as an error instead and
 /// [counted](Guard::unstored). The call's result is the same either way.
 ///
 /// ```no_run
@@ -71,7 +71,7 @@ pub fn install(path: impl AsRef<Path>) -> Result<Guard, Error> {
 }
 
 /// Keeps a store installed. Dropping it, or the last of several for one file, waits until every
-/// record is stored or logged, and then closes the store.
+/// record is stored or logged, and then closes the store. One that hangs is left open.
 ///
 /// A guard that is dropped before its first record, as by `let _ = install(..)`, leaves the store
 /// installed until the next [`install`], so that the slip loses nothing that needs review.

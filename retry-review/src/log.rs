@@ -15,7 +15,7 @@ pub(crate) const LATE: &str = "a record is not stored yet, and its call will wai
 
 /// Logs the whole record as an error, or writes it to standard error if nothing would log it.
 pub(crate) fn record(pending: &Pending, message: &str, store: &Path, cause: &dyn Display) {
-    let record = &pending.record;
+    let record = &*pending.record;
     let json = serde_json::to_string(record).unwrap_or_else(|_| format!("{record:?}"));
     let record = text::json(&json);
     let cause = cause.to_string();

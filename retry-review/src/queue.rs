@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,7 @@ use tracing::Dispatch;
 const LANE_BYTES: usize = 64 << 20;
 
 pub(crate) struct Pending {
-    pub(crate) record: Record,
+    pub(crate) record: Arc<Record>,
     pub(crate) receipt: Receipt,
     pub(crate) since: Instant,
     /// The caller's, which need not be the writer thread's.
@@ -22,7 +23,7 @@ pub(crate) struct Pending {
 impl Pending {
     pub(crate) fn new(record: &Record, receipt: Receipt) -> Self {
         let subscriber = tracing::dispatcher::get_default(Dispatch::clone);
-        Self { record: record.clone(), receipt, since: Instant::now(), subscriber }
+        Self { record: Arc::new(record.clone()), receipt, since: Instant::now(), subscriber }
     }
 
     fn bytes(&self) -> usize {
@@ -33,6 +34,7 @@ impl Pending {
             size_of::<Failure>() + text([failure.tag(), failure.message(), failure.rejected()])
         });
         size_of::<Self>()
+            + size_of::<Record>()
             + text([Some(record.function()), record.tag(), record.idempotency_key()])
             + failures.sum::<usize>()
     }

@@ -10,7 +10,7 @@ use std::{
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{
-    Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
+    Connection, MAIN_DB, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
 };
 
 use crate::error::Cause;
@@ -73,8 +73,9 @@ impl Store {
 
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut db = Connection::open_with_flags(&location.path, flags)?;
+        let writes = matches!(access, Access::Write | Access::Create);
         if db.is_readonly(MAIN_DB)? {
-            if matches!(access, Access::Write | Access::Create) {
+            if writes {
                 return Err(Cause::ReadOnly);
             }
             // With no log to read, do not make one: the store's owner could not write to it.
@@ -90,7 +91,11 @@ impl Store {
         if access == Access::Create {
             despite_locks(|| initialise(&mut db))?;
         }
-        check_header(&db)?;
+        match check_header(&db) {
+            // It has no log, and cannot be given one.
+            Err(Cause::ReadOnlyDirectory) if !writes => db = open_as_it_lies(&location.path)?,
+            checked => checked?,
+        }
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")?;
         Ok(Self { db, location })
@@ -133,18 +138,14 @@ fn create_private(path: &Path) -> Result<(), Cause> {
 fn open_as_it_lies(path: &Path) -> Result<Connection, Cause> {
     let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let db = Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)
-        .map_err(|_| Cause::Unreadable)?;
+    let db = Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)?;
     // During a checkpoint the header counts pages that are not there yet; this tolerates that.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
     Ok(db)
 }
 
 fn pragma(db: &Connection, name: &str) -> Result<i32, Cause> {
-    db.pragma_query_value(None, name, |row| row.get(0)).map_err(|error| match Cause::from(error) {
-        cause if cause.code() == Some(ErrorCode::NotADatabase) => Cause::Foreign,
-        cause => cause,
-    })
+    Ok(db.pragma_query_value(None, name, |row| row.get(0))?)
 }
 
 fn check_header(db: &Connection) -> Result<(), Cause> {

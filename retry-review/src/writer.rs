@@ -1,7 +1,9 @@
-//! The thread that commits records, so that no caller's thread touches the disk.
+//! The thread that commits records, so that no caller's thread touches the disk, and a second that
+//! watches it, in case the disk never answers.
 
 use std::{
     fmt::Display,
+    mem,
     panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     sync::{
@@ -9,7 +11,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use retry_runtime::{
@@ -29,19 +31,34 @@ use crate::{
 const WAIT: Duration = Duration::from_secs(2);
 /// The most records of each lane in one transaction, which keeps other processes' waits short.
 const BATCH: usize = 500;
+/// How often a busy writer is checked on.
+const TICK: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 struct State {
     /// Records whose calls are waiting.
     urgent: Lane,
     unhurried: Lane,
+    /// The batch that is being committed, where the watcher can reach it.
+    writing: Vec<Pending>,
+    /// When the store was asked for something that it has not answered yet.
+    busy_since: Option<Instant>,
     used: bool,
     closed: bool,
+    finished: bool,
 }
 
 impl State {
     fn is_empty(&self) -> bool {
         self.urgent.is_empty() && self.unhurried.is_empty()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.is_empty() && self.busy_since.is_none() && !self.closed
+    }
+
+    fn take_overdue(&mut self) -> impl Iterator<Item = Pending> + use<> {
+        self.urgent.take_older_than(WAIT).into_iter().chain(self.unhurried.take_older_than(WAIT))
     }
 }
 
@@ -57,7 +74,8 @@ struct Shared {
 }
 
 impl Writer {
-    /// Starts the thread. Given no open store, it opens `path` when the first record comes.
+    /// Starts the threads, and returns the watcher, which always ends after `close`. Given no open
+    /// store, it opens `path` when the first record comes.
     pub(crate) fn start(
         path: PathBuf,
         store: Option<Store>,
@@ -65,18 +83,17 @@ impl Writer {
         let (state, changed, unstored) = Default::default();
         let writer = Self(Arc::new(Shared { path, state, changed, unstored }));
         let mut worker = Worker { writer: writer.clone(), store, reported: 0 };
-        let thread = thread::Builder::new().name("retry-review".into()).spawn(move || {
-            // A subscriber that panics must not leave later calls with no writer.
-            while catch_unwind(AssertUnwindSafe(|| worker.run())).is_err() {}
-        })?;
-        Ok((writer, thread))
+        spawn("retry-review", move || worker.run())?;
+        let watched = writer.clone();
+        let watcher = spawn("retry-watch", move || watched.watch());
+        Ok((writer.clone(), watcher.inspect_err(|_| _ = writer.close())?))
     }
 
-    /// Lets the thread end once the queue is empty, and says whether any record came.
+    /// Lets the threads end once the queue is empty, and says whether any record came.
     pub(crate) fn close(&self) -> bool {
         let mut state = self.state();
         state.closed = true;
-        self.0.changed.notify_one();
+        self.0.changed.notify_all();
         state.used
     }
 
@@ -88,9 +105,42 @@ impl Writer {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn wait_for_work(&self) -> MutexGuard<'_, State> {
+        let woken = self.0.changed.wait_while(self.state(), |state| state.is_idle());
+        woken.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Logs the records that a hung store keeps waiting. Once closed, it leaves such a store behind.
+    fn watch(&self) {
+        loop {
+            let running = |state: &mut State| !state.finished;
+            let woken = self.0.changed.wait_timeout_while(self.wait_for_work(), TICK, running);
+            let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            if state.finished {
+                return;
+            }
+            if state.busy_since.is_some_and(|since| since.elapsed() >= WAIT) {
+                let (writing, waiting) = (mem::take(&mut state.writing), state.take_overdue());
+                let is_over = state.closed && state.is_empty();
+                drop(state);
+                self.give_up(writing, &"the store does not answer, and may yet take this record");
+                self.give_up(waiting, &"the store does not answer");
+                if is_over {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn count_unstored(&self) {
+        self.0.unstored.fetch_add(1, Relaxed);
+        #[cfg(feature = "metrics")]
+        metrics::counter!("retry_unstored_total").increment(1);
+    }
+
     fn give_up(&self, records: impl IntoIterator<Item = Pending>, cause: &dyn Display) {
         for pending in records {
-            self.0.unstored.fetch_add(1, Relaxed);
+            self.count_unstored();
             log::record(&pending, log::UNSTORED, &self.0.path, cause);
         }
     }
@@ -102,7 +152,7 @@ impl Sink for Writer {
         let mut state = self.state();
         state.used = true;
         if state.is_empty() {
-            self.0.changed.notify_one();
+            self.0.changed.notify_all();
         }
         let (refused, cause) = if state.closed {
             (Some(pending), "its guard was dropped")
@@ -115,6 +165,12 @@ impl Sink for Writer {
     }
 }
 
+fn spawn(name: &str, mut run: impl FnMut() + Send + 'static) -> Result<JoinHandle<()>, Cause> {
+    // A subscriber that panics must not leave later calls with no writer.
+    let run = move || while catch_unwind(AssertUnwindSafe(&mut run)).is_err() {};
+    Ok(thread::Builder::new().name(name.into()).spawn(run)?)
+}
+
 struct Worker {
     writer: Writer,
     store: Option<Store>,
@@ -124,45 +180,61 @@ struct Worker {
 
 impl Worker {
     fn run(&mut self) {
-        while let Some((urgent, unhurried)) = self.next_batch() {
-            match self.commit(urgent.iter().chain(&unhurried)) {
+        while let Some(records) = self.next_batch() {
+            // A panic would leave the store busy, and the batch to be tried for ever.
+            let committed = catch_unwind(AssertUnwindSafe(|| self.commit(&records)))
+                .unwrap_or(Err(Cause::Panicked));
+            let mut state = self.writer.state();
+            state.busy_since = None;
+            // Empty if the watcher has given up on it.
+            let batch = mem::take(&mut state.writing);
+            match committed {
                 Ok(()) => {
-                    drop(urgent);
+                    drop((state, batch));
                     self.release_late_calls();
                 }
                 Err(cause) if cause.is_locked() => {
-                    let mut state = self.writer.state();
+                    let (urgent, unhurried) =
+                        batch.into_iter().partition(|pending| needs_review(&pending.record));
                     state.urgent.put_back(urgent);
                     state.unhurried.put_back(unhurried);
-                    let overdue =
-                        [state.urgent.take_older_than(WAIT), state.unhurried.take_older_than(WAIT)];
+                    let overdue = state.take_overdue();
                     drop(state);
-                    self.writer.give_up(overdue.into_iter().flatten(), &cause);
+                    self.writer.give_up(overdue, &cause);
                 }
-                Err(cause) => self.writer.give_up(urgent.into_iter().chain(unhurried), &cause),
+                Err(cause) => {
+                    drop(state);
+                    self.writer.give_up(batch, &cause);
+                }
             }
         }
         if self.writer.unstored() > self.reported {
             // Only a count is at stake: the records themselves are in the log.
-            let _ = self.commit([].iter());
+            let _ = self.commit(&[]);
         }
+        self.store = None;
+        self.writer.state().finished = true;
+        self.writer.0.changed.notify_all();
     }
 
-    fn next_batch(&self) -> Option<(Vec<Pending>, Vec<Pending>)> {
-        let idle = |state: &mut State| state.is_empty() && !state.closed;
-        let woken = self.writer.0.changed.wait_while(self.writer.state(), idle);
-        let mut state = woken.unwrap_or_else(PoisonError::into_inner);
-        (!state.is_empty()).then(|| (state.urgent.take(BATCH), state.unhurried.take(BATCH)))
+    /// `None` when it is time to close the store, which is watched like a commit.
+    fn next_batch(&self) -> Option<Vec<Arc<Record>>> {
+        let mut guard = self.writer.wait_for_work();
+        let State { urgent, unhurried, writing, busy_since, .. } = &mut *guard;
+        *busy_since = Some(Instant::now());
+        writing.extend(urgent.take(BATCH).into_iter().chain(unhurried.take(BATCH)));
+        let records = writing.iter().map(|pending| Arc::clone(&pending.record));
+        (!writing.is_empty()).then(|| records.collect())
     }
 
-    fn commit<'a>(&mut self, batch: impl Iterator<Item = &'a Pending>) -> Result<(), Cause> {
+    fn commit(&mut self, records: &[Arc<Record>]) -> Result<(), Cause> {
         let store = match &mut self.store {
             Some(store) => store,
             None => self.store.insert(Store::open(&self.writer.0.path, Access::Write)?),
         };
         store.db.busy_handler(Some(poll_lock::<50>))?;
         let unstored = self.writer.unstored();
-        Batch::of(batch.map(|pending| &pending.record))?.commit(store, unstored - self.reported)?;
+        Batch::of(records.iter().map(Arc::as_ref))?.commit(store, unstored - self.reported)?;
         self.reported = unstored;
         Ok(())
     }
@@ -175,7 +247,7 @@ impl Worker {
             log::record(&pending, log::LATE, &self.writer.0.path, &"the store is behind");
             pending.receipt = Receipt::default();
             if self.writer.state().unhurried.offer(pending).is_some() {
-                self.writer.0.unstored.fetch_add(1, Relaxed);
+                self.writer.count_unstored();
             }
         }
     }

@@ -108,7 +108,7 @@ pub(super) struct Filter {
     #[command(flatten)]
     names: Names,
     /// Only this idempotency key
-    #[arg(long, short, value_parser = not_blank)]
+    #[arg(long, short, allow_hyphen_values = true, value_parser = not_blank)]
     key: Option<String>,
     /// Only calls whose effect may have happened
     #[arg(long)]

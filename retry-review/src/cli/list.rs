@@ -6,7 +6,7 @@ use clap::Args;
 use super::{
     filter::{Filter, OPEN, Several},
     item::{self, Item},
-    output::{ALARM, Output, PLAIN, Row, count, or_dash},
+    output::{ALARM, Output, PLAIN, Row, count_with_doubts, or_dash},
     when,
 };
 use crate::{store::Store, time};
@@ -45,9 +45,8 @@ impl List {
         let mut in_doubt = 0;
         let items = items
             .inspect(|item| in_doubt += usize::from(item.as_ref().is_ok_and(Item::is_open_doubt)));
-        let listed = count(out.table(&heading, items.map(|item| Ok(row(item?))))?, noun);
-        let doubts = if in_doubt > 0 { format!(", {in_doubt} in doubt") } else { String::new() };
-        Ok(out.line(PLAIN, &format!("{listed}{doubts}."))?)
+        let listed = out.table(&heading, items.map(|item| Ok(row(item?))))?;
+        Ok(out.line(PLAIN, &format!("{}.", count_with_doubts(listed, noun, in_doubt)))?)
     }
 }
 

@@ -113,3 +113,9 @@ pub(super) fn or_dash(value: Option<impl Display>) -> String {
 pub(super) fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }
+
+/// As in "3 items, 1 in doubt".
+pub(super) fn count_with_doubts(number: usize, noun: &str, in_doubt: usize) -> String {
+    let all = count(number, noun);
+    if in_doubt == 0 { all } else { format!("{all}, {in_doubt} in doubt") }
+}

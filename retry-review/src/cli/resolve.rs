@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{
     filter::{Condition, Filter, OPEN, Several, not_blank},
     item::{Item, Status, in_steps, parse_id},
-    output::{Output, count},
+    output::{Output, count_with_doubts},
     when,
 };
 use crate::{store::Store, time};
@@ -49,11 +49,8 @@ impl Resolve {
                 in_steps(store, &condition, |db, step| self.close(db, step, &mut total))?;
             }
         }
-        let doubts = match total.in_doubt {
-            0 => String::new(),
-            some => format!(", {some} in doubt"),
-        };
-        out.answer(&total, &format!("Resolved {}{doubts}.", count(total.resolved, "item")))
+        let items = count_with_doubts(total.resolved, "item", total.in_doubt);
+        out.answer(&total, &format!("Resolved {items}."))
     }
 
     fn by_id(&self, store: &Store, total: &mut Resolved) -> Result<()> {

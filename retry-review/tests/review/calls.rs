@@ -196,3 +196,68 @@ async fn only_a_guard_that_was_used_uninstalls_and_no_record_is_stored_twice() {
     assert_eq!(finish(copy(&db, "")), "");
     assert_eq!(db.keys(&[]), ["slip", "twice"]);
 }
+
+#[tokio::test]
+async fn a_hung_store_sends_records_to_the_log_and_lets_the_process_end() {
+    const HANG: &str = "CREATE TRIGGER hang BEFORE INSERT ON records BEGIN SELECT count(*) FROM
+        (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n); END";
+    if let Some(path) = store_of_copy() {
+        let guard = retry_review::install(path).unwrap();
+        let queued = async {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            testing::no_wait(read()).await.unwrap();
+            fail("queued".into()).await;
+        };
+        tokio::join!(fail("being written".into()), queued);
+        if guard.unstored() < 2 {
+            eprintln!("a call returned before its record was logged");
+            std::process::exit(1);
+        }
+        return;
+    }
+    let db = Db::with([crate::support::open("before")]);
+    db.sql().execute_batch(HANG).unwrap();
+    let errors = finish(copy(&db, ""));
+    assert_eq!(unstored_in(&errors).len(), 3, "{errors}");
+    assert!(errors.contains("does not answer") && errors.contains("no answer for being written"));
+}
+
+#[cfg(all(unix, feature = "metrics"))]
+#[tokio::test]
+async fn unstored_records_have_a_metric() {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    };
+
+    use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
+
+    struct Unstored(Arc<AtomicU64>);
+    impl metrics::Recorder for Unstored {
+        fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
+            let is_ours = key.name() == "retry_unstored_total";
+            if is_ours { Counter::from_arc(self.0.clone()) } else { Counter::noop() }
+        }
+        fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
+            Gauge::noop()
+        }
+        fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+            Histogram::noop()
+        }
+        fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+        fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+        fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    }
+
+    let Some(path) = store_of_copy() else {
+        assert_eq!(unstored_in(&finish(copy(&Db::absent(), ""))).len(), 1);
+        return;
+    };
+    let count = Arc::<AtomicU64>::default();
+    metrics::set_global_recorder(Unstored(Arc::clone(&count))).unwrap();
+    let _guard = retry_review::install(&path).unwrap();
+    fail("stored".into()).await;
+    std::fs::remove_file(path).unwrap();
+    fail("logged".into()).await;
+    assert_eq!(count.load(SeqCst), 1);
+}

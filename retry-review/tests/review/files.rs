@@ -147,3 +147,47 @@ fn a_version_1_file_is_read_and_extended() {
     };
     assert_eq!(schema(&db), schema(&Db::with([open("a")])), "a new schema needs a new version");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_user_without_rights_reads_what_it_may_and_is_told_what_it_lacks() {
+    use std::{
+        os::unix::{
+            fs::{MetadataExt, PermissionsExt},
+            process::CommandExt,
+        },
+        path::Path,
+        process::Command,
+    };
+    const NOBODY: u32 = 65534;
+    let set_mode =
+        |path: &Path, mode| fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+    // Permissions do not bind root, so it runs a copy of the tool as another user.
+    let bin = tempfile::tempdir().unwrap();
+    let copied =
+        Command::new("cp").arg(env!("CARGO_BIN_EXE_retry-review")).arg(bin.path()).status();
+    assert!(copied.unwrap().success());
+    let tool = bin.path().join("retry-review");
+    [bin.path(), &tool].into_iter().for_each(|path| set_mode(path, 0o755));
+    let run = |db: &Db, arguments: &[&str]| {
+        let mut command = Command::new(&tool);
+        if bin.path().metadata().unwrap().uid() == 0 {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        let output = command.arg("--db").arg(&db.path).args(arguments).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    for (directory, file, listed, resolved) in [
+        (0o777, 0o000, "may read it", "may read it"),
+        (0o777, 0o444, "1 open item", "it is read-only"),
+        (0o555, 0o666, "1 open item", "its directory is read-only"),
+    ] {
+        let db = Db::with([open("a")]);
+        set_mode(&db.path, file);
+        set_mode(db.dir.path(), directory);
+        let said = [run(&db, &["list"]), run(&db, &["resolve", "1", "--note", "x"])];
+        set_mode(db.dir.path(), 0o700);
+        assert!(said[0].contains(listed) && said[1].contains(resolved), "{said:?}");
+        assert_eq!(fs::read_dir(db.dir.path()).unwrap().count(), 1, "it left a file behind");
+    }
+}

@@ -132,3 +132,8 @@ fn resolve_and_prune_go_on_past_one_step() {
     assert_eq!(db.json(&["prune", "--older-than", "0"])["pruned"], 2299);
     assert_eq!(db.json(&["list", "--all"])[0]["tag"], "b");
 }
+
+#[test]
+fn a_key_may_start_with_a_hyphen() {
+    assert_eq!(Db::with([open("-Xk3"), open("a")]).keys(&["--key", "-Xk3"]), ["-Xk3"]);
+}
