@@ -18,6 +18,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     Error,
+    error::Cause,
     store::{Access, Store},
 };
 use output::Output;
@@ -91,9 +92,12 @@ fn run(arguments: &Arguments, status: &mut ExitCode) -> Result<()> {
         Command::Prune(prune) => prune.run(&store, &mut out),
         Command::Tally(tally) => tally.run(&store, &mut out, status),
     };
-    done.map_err(|error| match error.downcast::<rusqlite::Error>() {
-        Ok(error) => Error::new(path, error.into()).into(),
-        Err(error) => error,
+    done.map_err(|error| {
+        let cause = error.downcast::<rusqlite::Error>().map(Cause::from);
+        match cause.or_else(anyhow::Error::downcast) {
+            Ok(cause) => Error::new(path, cause).into(),
+            Err(error) => error,
+        }
     })?;
     Ok(out.flush()?)
 }

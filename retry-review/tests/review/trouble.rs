@@ -100,3 +100,12 @@ fn a_store_that_is_deleted_or_upgraded_in_use_takes_no_more() {
         assert!(log.text().contains(cause), "{}", log.text());
     }
 }
+
+#[test]
+fn a_command_that_is_locked_out_names_the_store() {
+    let db = Db::with([open("a")]);
+    let lock = db.sql();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let cause = "review.db\" as a review store: database is locked";
+    db.refuses(&["resolve", "1", "--note", "x"], cause);
+}
