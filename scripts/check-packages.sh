@@ -20,11 +20,11 @@ new_crate() {
 }
 
 echo "packaged crates"
-rm -rf "$CARGO_TARGET_DIR/package"
-cargo package --quiet --allow-dirty --workspace --exclude retry-workspace
+# In a new folder, or cargo would verify each crate against an earlier run's copy of the others.
+cargo package --quiet --allow-dirty --target-dir "$work/target" -p retry-macros -p retry-runtime -p retry-review
 for crate in retry-macros retry-runtime retry-review; do
     mkdir "$work/$crate"
-    tar -xzmf "$CARGO_TARGET_DIR/package/$crate"-*.crate -C "$work/$crate" --strip-components 1
+    tar -xzmf "$work/target/package/$crate"-*.crate -C "$work/$crate" --strip-components 1
     ls "$work/$crate"/{LICENSE-MIT,LICENSE-APACHE,README.md} >/dev/null
 done
 patches=(--config "patch.crates-io.retry-macros.path='$work/retry-macros'" --config "patch.crates-io.retry-runtime.path='$work/retry-runtime'")
