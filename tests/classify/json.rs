@@ -279,3 +279,37 @@ proptest! {
         prop_assert_eq!(parse(&reply), Ok(fields));
     }
 }
+
+#[test]
+fn punctuation_in_brackets_ends_a_value_only_where_prose_would() {
+    assert_eq!(parse(&format!("Steps [1, 2 and it's 3] {ANSWER}")), Ok(Score { stars: 4 }));
+    for item in ["f(x)", "`x`"] {
+        assert_eq!(tag_of::<Score>(&format!("[1, {item}, {ANSWER}, 2]")), "json_syntax");
+    }
+    let interval = parse::<Vec<u8>>("[0, 5)").unwrap_err().to_string();
+    assert!(interval.contains("expected `,` or `]`"), "{interval}");
+}
+
+#[test]
+fn the_last_try_counts() {
+    let confirmed = format!(r#"Say {ANSWER}, no, {{"stars": "x"}}, yes, {ANSWER}."#);
+    assert_eq!(parse(&confirmed), Ok(Score { stars: 4 }));
+    assert_eq!(parse(r#"Not ["x"] but [2, 3]."#), Ok(vec![2, 3]));
+    assert_eq!(tag_of::<Vec<String>>(r#"Like ["a"]. Mine: ["b", 2]"#), "json_shape");
+}
+
+#[test]
+fn reasoning_that_only_resembles_a_mention_is_reasoning() {
+    for opening in ["So <think>", "<think> tags: ", "<think>`stars`: "] {
+        assert_eq!(tag_of::<Score>(&format!("{opening}{ANSWER}, but")), "json_cut_off");
+    }
+}
+
+#[test]
+fn feedback_names_the_shape_and_quotes_a_modest_value_whole() {
+    assert!(parse::<Score>("No.").unwrap_err().to_string().contains("one JSON object"));
+    assert!(parse::<Vec<u8>>("No.").unwrap_err().to_string().contains("one JSON array"));
+    let value = "x".repeat(400);
+    let feedback = parse::<Score>(&json!({"stars": value}).to_string()).unwrap_err().to_string();
+    assert!(feedback.contains(&value), "{feedback}");
+}
