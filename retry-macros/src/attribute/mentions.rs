@@ -152,3 +152,70 @@ fn format_captures(literal: &str) -> impl Iterator<Item = &str> {
                 .chain(widths.map(|width| width.trim_start_matches('0')))
         })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::attribute::arguments;
+
+    fn arguments() -> Vec<Argument> {
+        arguments::of(&syn::parse_quote!(fn f(a: A, b_2: B)), &[])
+    }
+
+    fn scan(code: &str) -> Mentions {
+        Mentions::scan(code.parse().unwrap(), &arguments())
+    }
+
+    #[test]
+    fn uses_are_told_from_other_words() {
+        for (code, expected) in [
+            ("f(a, [r#b_2], c)", "a b_2"),
+            ("a.id.len() + a.0.1 + a.parse::<u8>()", "a.id a.0.1 a"),
+            ("a + x; b_2 as u8", "a b_2"),
+            ("x.a; x::a; a::x; 'a; a!(); let a", ""),
+            ("0..a; ..b_2", "a b_2"),
+            ("X { a: 1 }; json!({ b_2: 1 })", "b_2"),
+            ("json!(a: ::x); json!(a:-1); json!(b_2::x)", "a a"),
+            ("a != x; if !b_2 {}", "a b_2"),
+            ("x; y; z; fn g(a: A) { a } b_2; use x::{a};", "b_2"),
+            (r#""a {{a}} {c}""#, ""),
+            (r#""{a:?} {:>b_2$} {:0a$}""#, "a b_2 a"),
+        ] {
+            let places: Vec<_> = scan(code).places.iter().map(|place| place.join(".")).collect();
+            assert_eq!(places.join(" "), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn an_argument_is_named_whole_or_taken_apart() {
+        let argument = &arguments()[0];
+        for (code, expected) in [
+            ("b_2.id", (false, false)),
+            ("f(a)", (true, false)),
+            ("let x = a.len()", (true, false)),
+            ("f(a.id)", (true, true)),
+            ("let X { id, .. } = a", (true, true)),
+            ("match a {}", (true, true)),
+            ("X { id, ..a }", (true, true)),
+        ] {
+            let found = scan(code);
+            assert_eq!((found.names(argument), found.takes_apart(argument)), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_place_is_covered_by_its_parts_and_wholes() {
+        let covers = |code| scan(code).covers(&scan("a.id"));
+        assert_eq!(["a", "a.id", "a.id.0", "a.cents"].map(covers), [true, true, true, false]);
+    }
+
+    #[test]
+    fn a_body_macro_takes_no_input() {
+        let found = |code| {
+            let Mentions { feedback, attempt, commit, .. } = scan(code);
+            [feedback, attempt, commit].map(|span| span.is_some())
+        };
+        assert_eq!(found("feedback!(); attempt![]; commit!{}"), [true; 3]);
+        assert_eq!(found("feedback!(x); attempt(); commit; other!()"), [false; 3]);
+    }
+}
