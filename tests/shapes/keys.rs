@@ -74,3 +74,19 @@ async fn a_shadow_ends_with_its_block() {
     f(&script, 1).await.unwrap_err();
     assert_eq!(script.requests(), ["ORDER-1"; 2]);
 }
+
+#[test]
+fn a_success_makes_no_copy_of_a_borrowed_key() {
+    #[retry(key = id, effect = "effectful")]
+    fn plain(id: &str) -> Reply {
+        Ok(id.len())
+    }
+    #[retry(key = id.trim(), effect = "effectful")]
+    fn computed(id: &str) -> Reply {
+        Ok(id.trim().len())
+    }
+    let allocations = allocation_counter::measure(|| {
+        assert_eq!((plain("k"), computed(" k")), (Ok(1), Ok(1)));
+    });
+    assert_eq!(allocations.count_total, 0);
+}
