@@ -2,14 +2,18 @@
 
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use retry_runtime::{
-    Outcome::*, Policy, Record, Verdict, observe, observe_blocking, retry,
-    testing::no_wait_blocking,
+    Outcome::*,
+    Policy, Record, Verdict, observe, observe_blocking, retry,
+    testing::{no_wait, no_wait_blocking},
 };
-use tokio::{task::yield_now, time::Instant};
+use tokio::{
+    task::yield_now,
+    time::{Instant, timeout},
+};
 
 use crate::{
     script::{Error, Reply, Script, hinted},
-    support::{down, lost, outcomes, refused, secs},
+    support::{down, lost, outcomes, refused, secs, slowly},
 };
 
 #[retry(base_delay = "1ms", effect = "pure")]
@@ -190,6 +194,34 @@ async fn a_hint_outlives_the_inner_call_that_a_timeout_cut_off() {
     let start = Instant::now();
     assert_eq!(fall_back(&[told(60), Script::new([])]).await, Ok(1));
     assert_eq!(start.elapsed(), secs(5 + 1), "an attempt that can differ owes the hint nothing");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crowd_of_hints_does_not_push_out_a_give_up() {
+    let script = down();
+    let body = async || {
+        let reply = inner(&script).await;
+        for _ in 0..100 {
+            let _ = timeout(secs(1), inner(&Script::new([hinted(secs(60))]))).await;
+        }
+        reply
+    };
+    assert!(around(&body).await.is_err());
+    assert_eq!(script.calls(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_that_no_wait_skipped_is_not_owed_again() {
+    #[retry(effect = "pure")]
+    async fn patient(script: &Script) -> Reply {
+        slowly(script, &[0, 9]).await
+    }
+    #[retry(timeout = "5s", jitter = "none", effect = "pure")]
+    async fn read(script: &Script) -> Reply {
+        patient(script).await
+    }
+    let (_, records) = observe(no_wait(read(&Script::new([hinted(secs(60))])))).await;
+    assert_eq!(records.last().unwrap().failures()[0].waited(), secs(1));
 }
 
 #[tokio::test(start_paused = true)]
