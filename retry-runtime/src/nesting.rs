@@ -92,6 +92,8 @@ pub(crate) enum Kind {
     Failure(Class, Option<Box<str>>),
     /// The wait for a server's hint, which lasts until then.
     Hint(Instant),
+    /// A failure that belongs to the upstream at this address.
+    Upstream(usize, Box<Kind>),
 }
 
 impl Kind {
@@ -99,9 +101,14 @@ impl Kind {
         Self::Failure(verdict.class(), verdict.tag().map(Box::from))
     }
 
+    /// Whether this says that `verdict` comes from another service than that of `upstream`.
+    pub fn blames_other_than(&self, upstream: usize, verdict: &Verdict) -> bool {
+        matches!(self, Self::Upstream(other, kind) if *other != upstream && **kind == Self::of(verdict))
+    }
+
     pub const fn not_before(&self) -> Option<Instant> {
         match *self {
-            Self::Failure(..) => None,
+            Self::Failure(..) | Self::Upstream(..) => None,
             Self::Hint(until) => Some(until),
         }
     }

@@ -105,3 +105,18 @@ async fn one_open_breaker_does_not_open_another() {
     assert!(nested(&outer, &inner, &Script::ok()).await.is_err());
     assert!(call(&outer, &Script::ok()).await.is_ok());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_upstream_learns_nothing_from_the_service_of_an_inner_call() {
+    let outer = Upstream::builder("outer").breaker(1, secs(60)).build();
+    for failure in [Verdict::transient(), hint(secs(86_400))] {
+        let inner = Upstream::new("inner");
+        // The second call is refused by the hint, before any attempt.
+        for _ in 0..2 {
+            assert!(nested(&outer, &inner, &Script::always(failure.clone())).await.is_err());
+        }
+        let start = tokio::time::Instant::now();
+        assert_eq!(calls(&outer, &Script::ok(), 10).await, 10);
+        assert_eq!(start.elapsed(), secs(0));
+    }
+}

@@ -105,6 +105,10 @@ impl Run {
         let owed = owed.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
         let hint = verdict.retry_after().unwrap_or_default().max(owed);
         self.not_before = now + hint.min(FOREVER);
+        self.upstream = shared.upstream_address();
+        let is_foreign =
+            |own| failed.inner_give_ups.iter().any(|kind| kind.blames_other_than(own, verdict));
+        let upstream = shared.upstream.filter(|_| !self.upstream.is_some_and(is_foreign));
         let mut facts = Facts {
             has_key: self.key.is_some() && !failed.key_changed,
             inside: failed.inside,
@@ -112,12 +116,12 @@ impl Run {
             hint,
             cancelled: shared.cancel.is_cancelled(),
             hit_deadline: failed.interrupted == Some(Interrupted::Deadline),
-            paced: shared.upstream.is_some() && verdict.is_throttled() && owed.is_zero(),
+            paced: upstream.is_some() && verdict.is_throttled() && owed.is_zero(),
             time_left: self.time_left(now),
         };
         let draw = rand::random();
         let mut decision = decide(&self.settings, self.spent, verdict, facts, draw);
-        if let Some(upstream) = shared.upstream {
+        if let Some(upstream) = upstream {
             self.standing = upstream.failed(shared.ticket, verdict, self.caller(now));
             if matches!(decision, Decision::Retry(_)) && verdict.class() == Class::Transient {
                 decision = match upstream.permit_retry(verdict, self.caller(now)) {
@@ -164,9 +168,10 @@ impl Run {
             _ => self.spent.transient += 1,
         }
         self.past = Some(Past::new(self.spent.attempts, verdict, self.past.take()));
-        self.phase = Phase::waiting(now, wait);
         // The upstream holds a paced retry back, in its place in the queue.
-        self.wait = Wait::For(if paced { self.standing.rest } else { wait });
+        let own_wait = if paced { self.standing.rest } else { wait };
+        self.phase = Phase::waiting(now, wait.max(own_wait));
+        self.wait = Wait::For(own_wait);
         if let Some(failure) = self.journal.last() {
             telemetry::retrying(&self.name, failure, wait);
         }
@@ -179,6 +184,9 @@ impl Run {
             Class::Repairable => self.spent.repairs > 0,
             _ => return,
         };
+        if let Some(upstream) = self.upstream {
+            nesting::note_give_up(Kind::Upstream(upstream, Box::new(Kind::of(verdict))));
+        }
         // A retry from outside would defeat a refusal that protects the service.
         if retried || matches!(outcome, Outcome::Budget | Outcome::CircuitOpen) {
             nesting::note_give_up(Kind::of(verdict));

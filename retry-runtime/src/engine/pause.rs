@@ -68,6 +68,7 @@ impl Run {
 
     /// Like [`poll_resume`](Self::poll_resume), for a call with a `cancel` token or an upstream.
     pub async fn admit(&mut self, shared: Shared<'_>) -> Ticket {
+        self.upstream = shared.upstream_address();
         let mut ticket = Ticket::default();
         if !self.has_ended() {
             let clock = self.settings.clock;

@@ -30,6 +30,13 @@ pub(crate) struct Shared<'a> {
     pub ticket: Ticket,
 }
 
+impl Shared<'_> {
+    /// Tells one upstream from another, since names need not differ.
+    pub(super) fn upstream_address(&self) -> Option<usize> {
+        self.upstream.map(|upstream| std::ptr::from_ref(upstream).addr())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
     /// An attempt is running. Its start is unknown if it is a first one that nobody timed.
@@ -64,6 +71,8 @@ pub(crate) struct Run {
     pub(super) journal: Journal,
     pub(super) past: Option<Past>,
     pub(super) standing: Standing,
+    /// The [address](Shared::upstream_address) of the call's upstream.
+    pub(super) upstream: Option<usize>,
     pub(super) started: Instant,
     pub(super) started_at: SystemTime,
     /// Waits that `no_wait` skipped, which still count against the time limits.
@@ -121,6 +130,7 @@ impl Run {
             journal: Journal::default(),
             past: None,
             standing: Standing::default(),
+            upstream: None,
             started: started.unwrap_or(now),
             started_at: SystemTime::now() - elapsed.unwrap_or_default(),
             skipped: Duration::ZERO,
