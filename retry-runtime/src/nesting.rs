@@ -101,9 +101,13 @@ impl Kind {
         Self::Failure(verdict.class(), verdict.tag().map(Box::from))
     }
 
+    pub fn describes(&self, verdict: &Verdict) -> bool {
+        matches!(self, Self::Failure(class, tag) if *class == verdict.class() && tag.as_deref() == verdict.tag())
+    }
+
     /// Whether this says that `verdict` comes from another service than that of `upstream`.
     pub fn blames_other_than(&self, upstream: usize, verdict: &Verdict) -> bool {
-        matches!(self, Self::Upstream(other, kind) if *other != upstream && **kind == Self::of(verdict))
+        matches!(self, Self::Upstream(other, kind) if *other != upstream && kind.describes(verdict))
     }
 
     pub const fn not_before(&self) -> Option<Instant> {

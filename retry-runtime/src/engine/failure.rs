@@ -112,7 +112,7 @@ impl Run {
         let mut facts = Facts {
             has_key: self.key.is_some() && !failed.key_changed,
             inside: failed.inside,
-            inner_gave_up: give_ups.contains(&Kind::of(verdict)),
+            inner_gave_up: give_ups.iter().any(|kind| kind.describes(verdict)),
             hint,
             cancelled: shared.cancel.is_cancelled(),
             hit_deadline: failed.interrupted == Some(Interrupted::Deadline),
