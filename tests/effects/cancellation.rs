@@ -1,5 +1,7 @@
 //! The `cancel` token.
 
+use std::sync::{Arc, Mutex};
+
 use retry_runtime::{
     Interrupted,
     Outcome::{Cancelled, CircuitOpen},
@@ -136,4 +138,24 @@ async fn a_call_that_is_both_cancelled_and_late_ends_once() {
     assert!(futures::poll!(&mut call).is_pending());
     sleep(secs(6)).await;
     cancelled(Ending::of(call).await).after(1, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_behind_a_lock_leaves_it_free_and_still_cancels() {
+    struct State {
+        token: CancellationToken,
+        upstream: Arc<Upstream>,
+    }
+    #[retry(
+        cancel = state.lock().unwrap().token,
+        upstream = state.lock().unwrap().upstream.clone(),
+        effect = "pure"
+    )]
+    async fn stop(state: &Mutex<State>) -> Reply {
+        state.try_lock().expect("the lock is free").token.cancel();
+        std::future::pending().await
+    }
+    let upstream = Arc::new(Upstream::new("locked"));
+    let state = Mutex::new(State { token: CancellationToken::new(), upstream });
+    assert_eq!(stop(&state).await, Err(Interrupted::Cancelled.into()));
 }

@@ -17,7 +17,7 @@ use super::{
     options::{Effect, Options},
     passing::{Passing, Statements},
     settings,
-    values::ungrouped,
+    values::{is_computed, is_part_of_a_temporary, ungrouped},
 };
 
 pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> TokenStream {
@@ -122,7 +122,7 @@ impl Expansion<'_> {
         let key = self.key.map(|key| key.bind(!self.stays_borrowable(&key.expr), runtime));
         let cancel = options.cancel.as_ref().map(|cancel| {
             let mut token = borrowed(&cancel.value);
-            if !self.stays_borrowable(&cancel.value) {
+            if !self.stays_borrowable(&cancel.value) || is_part_of_a_temporary(&cancel.value) {
                 token = quote!(&<#runtime::CancellationToken as #runtime::Clone>::clone(#token));
             }
             code!(let cancel: &#runtime::CancellationToken = #token;)
@@ -238,7 +238,7 @@ impl Expansion<'_> {
         let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
         let commit = commits.then(|| code!(.commit(commit)));
         let may_change = |key: &&Key| {
-            self.uses(&key.expr, Passing::Lent) || key.is_computed() && options.retries()
+            self.uses(&key.expr, Passing::Lent) || is_computed(&key.expr) && options.retries()
         };
         let key_now = self.key.filter(|key| key.must_be_used).filter(may_change);
         let (key_now, key_copy) = key_now.map(|key| key.read_again(self.runtime)).unzip();

@@ -12,7 +12,7 @@ use super::{
     function::Function,
     mentions::Mentions,
     options::{Effect, Options},
-    values::ungrouped,
+    values::{is_part_of_a_temporary, ungrouped},
     wrappers::last_type_argument,
 };
 
@@ -24,15 +24,10 @@ pub struct Key {
 }
 
 impl Key {
-    /// Whether it calls anything. A call may read a `Cell` or a clock, and give another key next time.
-    pub fn is_computed(&self) -> bool {
-        self.expr.to_string().contains('(')
-    }
-
     /// Binds `key` for the whole call, to a copy if the arguments cannot stay borrowed.
     pub fn bind(&self, must_copy: bool, runtime: &TokenStream) -> TokenStream {
         let Self { expr, span, .. } = self;
-        if must_copy || self.is_part_of_a_temporary() {
+        if must_copy || is_part_of_a_temporary(expr) {
             let value = self.value(runtime);
             return code!(let key = #value.into_owned(););
         }
@@ -50,12 +45,6 @@ impl Key {
     fn value(&self, runtime: &TokenStream) -> TokenStream {
         let Self { expr, span, .. } = self;
         quote_spanned!(blamed_on(*span)=> #runtime::key(&(#expr)))
-    }
-
-    /// A borrow of `state.lock().unwrap().id` keeps the guard, which the body may need.
-    fn is_part_of_a_temporary(&self) -> bool {
-        let is_call = |expr: Expr| matches!(ungrouped(&expr), Expr::Call(_) | Expr::MethodCall(_));
-        self.is_computed() && !syn::parse2(self.expr.clone()).is_ok_and(is_call)
     }
 }
 

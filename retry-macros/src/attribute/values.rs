@@ -30,6 +30,17 @@ pub fn ungrouped(mut expr: &Expr) -> &Expr {
     expr
 }
 
+/// Whether `expr` calls anything. A call may read a `Cell` or a clock, and differ next time.
+pub fn is_computed(expr: &impl ToTokens) -> bool {
+    expr.to_token_stream().to_string().contains('(')
+}
+
+/// A borrow of `state.lock().unwrap().id` keeps the guard, which the body may need.
+pub fn is_part_of_a_temporary(expr: &impl ToTokens) -> bool {
+    let is_call = |expr: Expr| matches!(ungrouped(&expr), Expr::Call(_) | Expr::MethodCall(_));
+    is_computed(expr) && !syn::parse2(expr.to_token_stream()).is_ok_and(is_call)
+}
+
 /// The literal in `expr`, and whether it has a minus sign.
 fn literal(expr: &Expr) -> Option<(&Lit, bool)> {
     match ungrouped(expr) {
