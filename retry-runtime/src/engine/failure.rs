@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Class, Interrupted, Outcome, Retrying, Verdict,
     attempt::Past,
-    clock::FOREVER,
+    clock::after,
     nesting::{self, Event, Inside, Kind},
     upstream::Permit,
 };
@@ -104,7 +104,7 @@ impl Run {
         let owed = give_ups.iter().filter_map(Kind::not_before).max();
         let owed = owed.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
         let hint = verdict.retry_after().unwrap_or_default().max(owed);
-        self.not_before = now + hint.min(FOREVER);
+        self.not_before = after(now, hint);
         self.upstream = shared.upstream_address();
         let is_foreign =
             |own| failed.inner_give_ups.iter().any(|kind| kind.blames_other_than(own, verdict));
