@@ -8,6 +8,25 @@ use crate::{Classify, Verdict};
 ///
 /// `timeout`, `deadline`, `cancel` and `upstream` need the function's error type to be
 /// `From<Interrupted>`. That holds already for `io::Error`, `anyhow::Error` and boxed errors.
+///
+/// ```
+/// use retry_runtime::{Classify, Interrupted, retry};
+///
+/// #[derive(Debug, thiserror::Error, Classify)]
+/// enum Error {
+///     #[error(transparent)]
+///     Interrupted(#[from] Interrupted),
+/// }
+///
+/// #[retry(deadline = "10ms", effect = "pure")]
+/// async fn stall() -> Result<(), Error> {
+///     std::future::pending().await
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// assert!(matches!(stall().await, Err(Error::Interrupted(Interrupted::Deadline))));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum Interrupted {
     /// One attempt ran past `timeout`.

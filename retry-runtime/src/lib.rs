@@ -72,7 +72,17 @@ pub use outcome::Outcome;
 pub use policy::Policy;
 pub use record::{Failure, Record};
 pub use retrier::Retrier;
-/// Its options are in the [guide](guide::options), and the crate's front page has an example.
+/// Retries a function by the class of each failure. The [guide](guide::options) has the options.
+///
+/// ```
+/// use retry_runtime::retry;
+/// use std::{io, net::TcpStream};
+///
+/// #[retry(transient = 4, base_delay = "100ms", effect = "pure")]
+/// fn connect(address: &str) -> io::Result<TcpStream> {
+///     TcpStream::connect(address)
+/// }
+/// ```
 ///
 pub use retry_macros::retry;
 pub use upstream::{Upstream, UpstreamBuilder};

@@ -76,6 +76,9 @@ pub async fn explain<T, E>(
 }
 
 /// An error, with the record that [`explain`] found for it. Its `source()` is the error.
+///
+/// It is an [`Error`] if `E` is one. `anyhow::Error` and boxed errors are not, so pass those on with
+/// `.map_err(RetryError::into_inner)?`.
 #[derive(Clone, Debug)]
 pub struct RetryError<E> {
     error: E,

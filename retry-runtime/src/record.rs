@@ -11,6 +11,21 @@ use crate::{Class, Effect, Outcome};
 ///
 /// A record is a few kilobytes at most. It holds the key and each error's `Display`, cut short and
 /// with URL queries and credentials removed, and no other argument.
+///
+/// ```
+/// use retry_runtime::{Outcome, observe_blocking, retry};
+/// use std::io;
+///
+/// #[retry(effect = "at_most_once")]
+/// fn send() -> io::Result<()> {
+///     Err(io::ErrorKind::ConnectionReset.into())
+/// }
+///
+/// let (_, records) = observe_blocking(send);
+/// assert_eq!(records[0].outcome(), Outcome::MayHaveApplied);
+/// assert_eq!(records[0].tag(), Some("io_connection_reset"));
+/// assert!(records[0].in_doubt() && records[0].needs_review());
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Record {
