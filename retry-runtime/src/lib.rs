@@ -26,52 +26,64 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod classify;
-pub use classify::*;
-#[cfg(feature = "json")]
-pub mod json;
+// The layers, from the top down. Each imports only from those below it.
+mod retrier;
 
-mod attempt;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod call;
-mod cancel;
-mod clock;
-mod effect;
+
+mod key;
+
 #[allow(missing_docs, reason = "public only for generated code")]
-mod engine;
+mod context;
+
+mod upstream;
+
+#[allow(missing_docs, reason = "public only for generated code")]
+mod rules;
+
+mod record;
+
+mod classify;
+
+mod time;
+
+mod model;
+
+mod redact;
+
 // The workspace runs the guide's examples, since they use crates that this one does not.
 #[cfg(all(doc, not(doctest)))]
 pub mod guide;
-#[cfg(feature = "http")]
-pub mod http;
-mod interrupted;
-mod key;
-mod limit;
-#[cfg(feature = "http")]
-pub mod llm;
-mod nesting;
-mod observe;
-mod outcome;
-mod policy;
-mod record;
-mod redact;
-mod retrier;
-pub mod review;
-mod scope;
 pub mod testing;
-mod upstream;
-mod verdict;
 
-pub use attempt::{Attempt, Retrying};
-pub use effect::Effect;
-pub use engine::{Decision, Jitter};
-pub use interrupted::Interrupted;
+/// Verdicts for HTTP responses: the status, the server's hints, and the provider's error code.
+///
+/// With reqwest, call `.checked()` or `.completion()` from `ResponseExt`. With any other client,
+/// make an [`HttpError`] from the parts of the response, or ask [`classify`] for the verdict alone.
+#[cfg(feature = "http")]
+pub mod http {
+    pub use ::http::{HeaderMap, StatusCode};
+
+    pub use crate::classify::http::{HttpError, classify};
+    #[cfg(feature = "reqwest")]
+    pub use crate::classify::{http::classify_without_redirects, response::ResponseExt};
+}
+
+pub use call::{Attempt, OwnedAttempt, Retrying};
+#[doc(hidden)]
+pub use classify::__derive;
+#[cfg(feature = "json")]
+pub use classify::json;
+#[cfg(feature = "http")]
+pub use classify::llm;
+pub use classify::{Classified, ClassifyExt, Invalid, by_source};
+pub use context::{in_this_attempt, in_this_attempt_blocking};
 pub use key::{AsKey, IdempotencyKey, InvalidKey, KeyRef};
-pub use observe::{RetryError, explain, observe, observe_blocking};
-pub use outcome::Outcome;
-pub use policy::Policy;
-pub use record::{Failure, Record};
+pub use model::{Class, Classify, Effect, Feedback, Interrupted, Outcome, Verdict};
+pub use record::{Failure, Record, RetryError, explain, observe, observe_blocking, review};
 pub use retrier::Retrier;
+pub use retry_macros::Classify;
 /// Retries a function by the class of each failure. The [guide](guide::options) has the options.
 ///
 /// ```
@@ -85,8 +97,8 @@ pub use retrier::Retrier;
 /// ```
 ///
 pub use retry_macros::retry;
+pub use rules::{Decision, InvalidPolicy, Jitter, Policy};
 pub use upstream::{Upstream, UpstreamBuilder};
-pub use verdict::{Class, Feedback, Verdict};
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
@@ -104,9 +116,9 @@ pub mod __private {
     pub use crate::{
         Attempt, Effect, Jitter, Upstream, Verdict,
         call::*,
-        cancel::CancellationToken,
-        clock::{Clock, block_on},
-        engine::Settings,
+        context::Commit,
         redact::redact,
+        rules::Settings,
+        time::{CancellationToken, Clock, block_on},
     };
 }

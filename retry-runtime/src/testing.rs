@@ -1,6 +1,6 @@
 //! Helps to test code that retries.
 
-use crate::scope;
+use crate::time;
 
 /// Runs `future`, and skips the waits of the calls inside it.
 ///
@@ -22,10 +22,10 @@ use crate::scope;
 /// # }
 /// ```
 pub async fn no_wait<F: IntoFuture>(future: F) -> F::Output {
-    scope::around_polls(future, |poll| scope::skipping_waits(poll)).await
+    time::around_polls(future, |poll| time::skipping_waits(poll)).await
 }
 
 /// [`no_wait`] for blocking code.
 pub fn no_wait_blocking<T>(work: impl FnOnce() -> T) -> T {
-    scope::skipping_waits(work)
+    time::skipping_waits(work)
 }

@@ -78,42 +78,24 @@ struct Expansion<'a> {
 
 impl Expansion<'_> {
     fn call(&self) -> TokenStream {
-        let Self { runtime, output, .. } = self;
+        let Self { options, runtime, output, .. } = self;
         let before_loop = &self.arguments.before_loop;
         let returns = self.is_opaque.then(|| code!(let returns = #runtime::returns::<#output>();));
-        let attempts = if self.is_plain() { self.in_one_future() } else { self.step_by_step() };
-        code!(#before_loop #returns #attempts)
-    }
-
-    fn in_one_future(&self) -> TokenStream {
-        let (begin, classify, block) = (self.begin(), self.classify(), self.block());
-        // A closure drops what it captures in order of use, and a function its last argument first.
-        let copies: TokenStream = self.arguments.before_attempt.iter().rev().cloned().collect();
-        let past = &self.macros.before_attempt;
-        let make_attempt = code!(move |call| { #past #copies async move #block });
-        // With one span for both, the call and the `await` report a missing `Classify` only once.
-        quote_spanned!(blamed_on(self.output.span())=> (#begin).attempts(#classify, #make_attempt).await)
-    }
-
-    fn step_by_step(&self) -> TokenStream {
-        let Self { options, runtime, .. } = self;
-        let (values, begin, enter, attempt) =
-            (self.values(), self.begin(), self.enter(), self.attempt());
-        let attempts = if !options.retries() {
-            let error = self.wait(&code!(call.pause().last()));
+        let (values, begin, pause, attempt) =
+            (self.values(), self.begin(), self.pause(), self.attempt());
+        let attempts = if options.retries() {
+            code!(loop { #pause #attempt })
+        } else {
+            let (pause, finish) =
+                (self.is_gated().then_some(pause), self.wait(&code!(call.finish())));
             // The hook is never called, but it is still checked, and what it names is still used.
             let hook = options.on_retry.as_ref().map(|hook| {
                 let hook = callable(&hook.value, &code!(error, retrying));
                 code!(if false { call.check_hook(#hook); })
             });
-            code!(#hook #enter #attempt let error = #error; call.err(error))
-        } else if enter.is_some() {
-            code!(loop { #enter #attempt })
-        } else {
-            let pause = self.wait(&code!(call.pause()));
-            code!(loop { #attempt if let #runtime::Some(error) = #pause { return call.err(error); } })
+            code!(#hook #pause #attempt #finish)
         };
-        code!(#values let mut call = #begin; #attempts)
+        code!(#before_loop #returns #values let mut call = #begin; #attempts)
     }
 
     /// Evaluates the options that hold for the whole call.
@@ -140,38 +122,32 @@ impl Expansion<'_> {
 
     fn begin(&self) -> TokenStream {
         let Self { options, runtime, output, settings, .. } = self;
-        let guard = match self.key {
-            _ if !self.is_effect() => quote!(()),
-            Some(_) => code!(#runtime::EffectGuard::new(#runtime::Some(&key))),
-            None => quote!(#runtime::EffectGuard::new(#runtime::None)),
-        };
+        let key = self.key.map_or_else(|| quote!(#runtime::None), |_| code!(#runtime::Some(&key)));
         let waits_holding_error = options.retries()
             && (self.is_effect() || options.report_first || options.deadline.is_some());
         let method = if waits_holding_error || !self.function.is_async {
-            quote!(keeping_call)
+            quote!(holding_call)
         } else {
             quote!(call)
         };
         let returns =
             if self.is_opaque { code!(returns) } else { quote!(#runtime::returns::<#output>()) };
-        let begin = located(quote!(.must_be_a_result().#method), output.span());
-        quote!(#returns #begin(#settings, #guard))
+        // Inference has yet to find an opaque value's type, so nothing can ask whether it is `Send`.
+        let value = (self.function.is_async && !self.is_opaque).then(|| quote!(.hold_value()));
+        let begin = located(quote!(.must_be_a_result() #value.#method), output.span());
+        code!({
+            #[allow(unused_imports)]
+            use #runtime::Unsendable as _;
+            #returns #begin(#settings, #key)
+        })
     }
 
-    /// What holds each attempt back, where `cancel` or `upstream` can.
-    fn enter(&self) -> Option<TokenStream> {
-        let runtime = self.runtime;
-        self.is_gated().then(|| {
-            let scene = self.scene();
-            let entered = self.wait(&code!(call.enter(#scene)));
-            code! {
-                let admitted = match call.try_enter(#scene) {
-                    #runtime::Some(admitted) => admitted,
-                    #runtime::None => match #entered {
-                        #runtime::Ok(admitted) => admitted,
-                        #runtime::Err(error) => return call.err(error),
-                    },
-                };
+    fn pause(&self) -> TokenStream {
+        let (runtime, live) = (self.runtime, self.live());
+        let paused = self.wait(&code!(call.pause(#live)));
+        code!(if call.must_pause(#live) {
+            if let #runtime::Some(result) = #paused {
+                return result;
             }
         })
     }
@@ -190,7 +166,7 @@ impl Expansion<'_> {
         code!({
             #macros
             match #run {
-                #runtime::Ok(value) => { #succeeded; return call.ok(value); }
+                #runtime::Ok(value) => if let #runtime::Some(value) = #succeeded { return call.ok(value); },
                 #runtime::Err(error) => if let #runtime::Some(error) = #failed { return call.err(error); },
             }
         })
@@ -206,16 +182,14 @@ impl Expansion<'_> {
         // As a match arm, the body keeps its braces without `unused_braces` firing.
         let never =
             if self.is_opaque { code!(returns.never) } else { quote!(#runtime::never::<#output>) };
-        // What the block leaves of a copy would be dropped by the closure, before the attempt runs.
-        let wholes = self.arguments.wholes.iter().rev().filter(|_| self.is_plain());
-        quote!({ #macros #arguments if false { return #never(); } match (#(#wholes,)*) { _ => #body } })
+        quote!({ #macros #arguments if false { return #never(); } match () { _ => #body } })
     }
 
     fn run(&self) -> TokenStream {
-        let Self { runtime, settings, .. } = self;
+        let runtime = self.runtime;
         let (capture, block) = ((!self.arguments.borrows).then(|| quote!(move)), self.block());
         if !self.function.is_async {
-            code!(call.watch_blocking(#capture || #block))
+            code!(call.attempt_blocking(#capture || #block))
         } else if self.is_limited() {
             let cancel = if self.options.cancel.is_some() {
                 code!(#runtime::Some(cancel))
@@ -223,9 +197,9 @@ impl Expansion<'_> {
                 quote!(#runtime::None)
             };
             let interrupt = self.interrupt();
-            code!(call.watch_limited(#settings, #cancel, #interrupt, async #capture #block).await)
+            code!(call.attempt_limited(#cancel, #interrupt, async #capture #block).await)
         } else {
-            code!(call.watch(async #capture #block).await)
+            code!(call.attempt(async #capture #block).await)
         }
     }
 
@@ -234,8 +208,7 @@ impl Expansion<'_> {
         let options = self.options;
         let commits = self.function.mentions.commit.is_some();
         let on_retry = options.on_retry.as_ref().filter(|_| options.retries());
-        let (scene, classify) = (self.scene(), self.classify());
-        let admitted = self.is_gated().then(|| code!(.admitted(admitted)));
+        let (live, classify) = (self.live(), self.classify());
         let commit = commits.then(|| code!(.commit(commit)));
         let may_change = |key: &&Key| {
             self.uses(&key.expr, Passing::Lent) || is_computed(&key.expr) && options.retries()
@@ -247,14 +220,13 @@ impl Expansion<'_> {
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
         (
-            code!(call.succeeded(#scene #admitted #key_now)),
-            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #scene #admitted #commit #key_copy, #on_retry)),
+            code!(call.succeeded(value, #live #key_now)),
+            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #live #commit #key_copy, #on_retry)),
         )
     }
 
-    fn scene(&self) -> TokenStream {
-        let Self { options, runtime, settings, .. } = self;
-        let key = self.key.map(|_| code!(.key(&key)));
+    fn live(&self) -> TokenStream {
+        let Self { options, runtime, .. } = self;
         let cancel = options.cancel.as_ref().map(|_| code!(.cancel(cancel)));
         let upstream = options.upstream.as_ref().map(|upstream| match &upstream.value {
             upstream if self.stays_borrowable(upstream) => code!(.upstream(upstream)),
@@ -264,7 +236,7 @@ impl Expansion<'_> {
             }
         });
         let interrupt = self.interrupt().map(|interrupt| quote!(.interrupt(#interrupt)));
-        quote!(#runtime::Scene::new(#settings) #key #cancel #upstream #interrupt)
+        quote!(#runtime::Live::new() #cancel #upstream #interrupt)
     }
 
     fn classify(&self) -> TokenStream {
@@ -295,26 +267,6 @@ impl Expansion<'_> {
         } else {
             quote!(#runtime::block_on(#future))
         }
-    }
-
-    /// Whether a closure can make each attempt, and no option needs a value between attempts.
-    fn is_plain(&self) -> bool {
-        let Self { options, function, arguments, .. } = self;
-        let has_values = self.key.is_some()
-            || options.on_retry.is_some()
-            || options
-                .classify
-                .iter()
-                .any(|classify| !function.arguments_in(&classify.value).is_empty())
-            || function.mentions.commit.is_some();
-        let needs_loop = arguments.borrows || !arguments.after_attempt.is_empty();
-        function.is_async
-            && options.retries()
-            && !(has_values
-                || needs_loop
-                || self.is_effect()
-                || self.is_gated()
-                || self.is_limited())
     }
 
     fn is_effect(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Finds the idempotency key, and holds an effectful function to it.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote_spanned};
 use syn::{Expr, Type, spanned::Spanned};
 
 use super::{
@@ -35,11 +35,11 @@ impl Key {
         quote_spanned!(blamed_on(*span)=> let key = &(#expr); let key = #runtime::key(key);)
     }
 
-    /// Tells a scene what the key is after a success, and after a failure. There it is a copy, so
+    /// Tells the call what the key is after a success, and after a failure. There it is a copy, so
     /// that any lock is free again when `on_retry` runs.
     pub fn read_again(&self, runtime: &TokenStream) -> (TokenStream, TokenStream) {
         let (value, copy) = (self.value(runtime), self.bind(true, runtime));
-        (quote!(.key_now(&#value)), code!(.key_now(&{ #copy key })))
+        (code!(.key_now(&key, &#value)), code!(.key_now(&key, &{ #copy key })))
     }
 
     fn value(&self, runtime: &TokenStream) -> TokenStream {

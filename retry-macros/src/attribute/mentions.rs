@@ -14,11 +14,11 @@ use super::{
 pub struct Mentions {
     /// Each use of an argument, with the fields that follow it: `order.id` is `["order", "id"]`.
     places: Vec<Vec<String>>,
-    /// The arguments of which a closure may capture only some fields, or nothing.
-    taken_apart: Vec<String>,
     pub feedback: Option<Span>,
     pub attempt: Option<Span>,
     pub commit: Option<Span>,
+    /// It names a function that makes a random id.
+    pub makes_keys: bool,
 }
 
 impl Mentions {
@@ -30,10 +30,6 @@ impl Mentions {
 
     pub fn names(&self, argument: &Argument) -> bool {
         self.places.iter().any(|place| place[0] == argument.name)
-    }
-
-    pub fn takes_apart(&self, argument: &Argument) -> bool {
-        self.taken_apart.contains(&argument.name)
     }
 
     /// Whether every place in `other` is used here: itself, a part of it, or a whole that holds it.
@@ -49,7 +45,12 @@ impl Mentions {
         let mut skip_until = 0;
         for (at, token) in tokens.iter().enumerate() {
             let (before, after) = (&tokens[..at], &tokens[at + 1..]);
+            self.makes_keys |= makes_key(&tokens[at..]);
             match token {
+                // A nested function sees no argument, but the body may get a key from it.
+                TokenTree::Group(group) if at < skip_until => {
+                    self.makes_keys |= Self::scan(group.stream(), &[]).makes_keys;
+                }
                 _ if at < skip_until => {}
                 _ if let Some(length) = nested_item(&tokens[at..]) => skip_until = at + length,
                 TokenTree::Group(group) => {
@@ -79,11 +80,7 @@ impl Mentions {
                             self.note_macro(name, ident.span());
                         }
                     } else if is_argument(name) && !is_label && !is_new {
-                        let fields = fields(after);
-                        if !fields.is_empty() || meets_a_pattern(before, after) {
-                            self.taken_apart.push(name.to_owned());
-                        }
-                        self.places.push([vec![name.to_owned()], fields].concat());
+                        self.places.push([vec![name.to_owned()], fields(after)].concat());
                     }
                 }
                 _ => {}
@@ -114,11 +111,15 @@ fn is_member(before: &[TokenTree]) -> bool {
         || starts_with_path_separator(last_two)
 }
 
-/// Whether the name between these may be matched, or be the base in `Job { id, ..job }`.
-fn meets_a_pattern(before: &[TokenTree], after: &[TokenTree]) -> bool {
-    let last = before.last();
-    (is_punct(last, '=') || is_word(last, "match") || is_punct(last, '.'))
-        && !is_punct(after.first(), '.')
+/// Whether `code` starts with the name of a function that makes a random id.
+fn makes_key(code: &[TokenTree]) -> bool {
+    const ANYWHERE: [&str; 6] = ["new_v4", "new_v7", "now_v7", "now_v6", "now_v1", "nanoid"];
+    const OF_ULID: [&str; 2] = ["new", "generate"];
+    let is_any = |token, names: &[&str]| names.iter().any(|name| is_word(token, name));
+    is_any(code.first(), &ANYWHERE)
+        || is_word(code.first(), "Ulid")
+            && starts_with_path_separator(&code[1..])
+            && is_any(code.get(3), &OF_ULID)
 }
 
 /// The fields that `after` starts with. A method may read any of them, so it ends the list.
@@ -187,19 +188,14 @@ mod tests {
     }
 
     #[test]
-    fn an_argument_is_named_whole_or_taken_apart() {
-        let argument = &arguments()[0];
-        for (code, expected) in [
-            ("b_2.id", (false, false)),
-            ("f(a)", (true, false)),
-            ("let x = a.len()", (true, false)),
-            ("f(a.id)", (true, true)),
-            ("let X { id, .. } = a", (true, true)),
-            ("match a {}", (true, true)),
-            ("X { id, ..a }", (true, true)),
-        ] {
-            let found = scan(code);
-            assert_eq!((found.names(argument), found.takes_apart(argument)), expected, "{code}");
+    fn a_maker_of_random_ids_is_found_wherever_it_is_named() {
+        for code in
+            ["Uuid::new_v4()", "f(uuid::Uuid::now_v7)", "ulid::Ulid::new()", "fn k() { new_v4() }"]
+        {
+            assert!(scan(code).makes_keys, "{code}");
+        }
+        for code in ["Uuid::new_v5(a)", "Ulid::from_string(a)", "Ulid, new", r#""new_v4""#] {
+            assert!(!scan(code).makes_keys, "{code}");
         }
     }
 

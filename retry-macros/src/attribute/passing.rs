@@ -55,8 +55,6 @@ pub struct Statements {
     pub before_attempt: Vec<TokenStream>,
     pub in_attempt: TokenStream,
     pub after_attempt: TokenStream,
-    /// A borrow of each copy that a `move` block could otherwise take only a part of.
-    pub wholes: Vec<TokenStream>,
     /// A `move` block would take a lent argument away from later attempts.
     pub borrows: bool,
     pub needs_mut_self: bool,
@@ -86,10 +84,6 @@ impl Statements {
                 Passing::Lent => statements.lend(argument, function),
                 Passing::Cloned => {
                     statements.clone(argument, is_key, runtime);
-                    if function.mentions.takes_apart(argument) {
-                        let Argument { ident, attributes, .. } = argument;
-                        statements.wholes.push(quote!(#(#attributes)* &#ident));
-                    }
                     if !function.is_async {
                         statements.consume(argument);
                     }

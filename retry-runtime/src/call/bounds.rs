@@ -3,8 +3,11 @@
 
 use std::{fmt::Display, marker::PhantomData};
 
-use super::store::Probe;
-use crate::{AsKey, Classify, Interrupted, KeyRef, Verdict};
+use super::{holder::HoldsNothing, probe::Probe};
+use crate::{
+    key::{AsKey, KeyRef},
+    model::{Classify, Interrupted, Verdict},
+};
 
 #[diagnostic::on_unimplemented(
     message = "`#[retry]` needs a function that returns a `Result`, and this one returns `{R}`",
@@ -12,11 +15,13 @@ use crate::{AsKey, Classify, Interrupted, KeyRef, Verdict};
     note = "return `Result<{R}, YourError>`"
 )]
 pub trait Fallible<R> {
+    type Value;
     type Error;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T, E> Fallible<Result<T, E>> for Returns<Result<T, E>> {
+    type Value = T;
     type Error = E;
 }
 
@@ -80,9 +85,9 @@ where
 {
     #[inline(always)]
     #[must_use]
-    pub const fn must_be_a_result<E>(self) -> Probe<E>
+    pub const fn must_be_a_result<T, E>(self) -> Probe<HoldsNothing<T>, E>
     where
-        Self: Fallible<R, Error = E>,
+        Self: Fallible<R, Value = T, Error = E>,
         E: Display, // each failure's message goes into the call's record
     {
         Probe::NEW

@@ -3,7 +3,7 @@
 use std::{cell::Cell, error::Error};
 
 use super::{link::Link, registry};
-use crate::{Class, Classify, Verdict};
+use crate::model::{Class, Classify, Verdict};
 
 const MAX_LINKS: u32 = 256;
 

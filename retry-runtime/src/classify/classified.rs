@@ -2,7 +2,7 @@
 
 use std::{error::Error, fmt};
 
-use crate::{Classify, Verdict};
+use crate::model::{Classify, Verdict};
 
 /// Gives a `Result`'s error a verdict, where only the caller knows what the failure means.
 pub trait ClassifyExt<T> {

@@ -1,12 +1,12 @@
 //! What the output of `#[derive(Classify)]` and `register_classifier!` calls. Not public interface.
 
-use std::{error::Error, fmt::Display, marker::PhantomData, time::Duration};
+use std::{any::Any, error::Error, fmt::Display, marker::PhantomData, time::Duration};
 
 pub use inventory;
 
 use super::link::Link;
-pub use super::registry::{Derived, Registered};
-use crate::{Classify, Verdict};
+pub use super::registry::{KnownType, Registered};
+use crate::model::{Classify, Verdict};
 
 /// A field whose verdict an unmarked variant takes.
 #[diagnostic::on_unimplemented(
@@ -118,13 +118,18 @@ impl<T: Error + Send + Sync + 'static> Probe<T> {
 }
 
 /// An error that is not `Send + Sync` cannot be in an `anyhow::Error`.
-pub trait NotShared<T> {
+pub trait AnyError<T> {
     fn find(self, link: Link<'_>) -> Option<&T>;
+    fn cast(self, value: &dyn Any) -> Option<&(dyn Error + 'static)>;
 }
 
-impl<T: Error + 'static> NotShared<T> for Probe<T> {
+impl<T: Error + 'static> AnyError<T> for Probe<T> {
     fn find(self, link: Link<'_>) -> Option<&T> {
         link.downcast()
+    }
+
+    fn cast(self, value: &dyn Any) -> Option<&(dyn Error + 'static)> {
+        Some(value.downcast_ref::<T>()?)
     }
 }
 
@@ -133,20 +138,32 @@ pub trait NotAnError<T> {
     fn find<'a>(&self, _: Link<'a>) -> Option<&'a T> {
         None
     }
+
+    fn cast<'a>(&self, _: &'a dyn Any) -> Option<&'a (dyn Error + 'static)> {
+        None
+    }
 }
 
 impl<T> NotAnError<T> for Probe<T> {}
 
 #[doc(hidden)]
 #[macro_export]
+macro_rules! __known_type {
+    ($type:ty, $classify:expr $(, $fallback:ident)?) => {{
+        use $crate::__derive::{AnyError as _ $(, $fallback as _)?};
+        $crate::__derive::KnownType {
+            verdict: |link| $crate::__derive::Probe::<$type>(::core::marker::PhantomData).find(link).map($classify),
+            as_error: |value| $crate::__derive::Probe::<$type>(::core::marker::PhantomData).cast(value),
+        }
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
 macro_rules! __register_derived {
     ($type:ty) => {
         $crate::__derive::inventory::submit! {
-            $crate::__derive::Derived(|link| {
-                use $crate::__derive::{NotAnError as _, NotShared as _};
-                let probe = $crate::__derive::Probe::<$type>(::core::marker::PhantomData);
-                probe.find(link).map($crate::Classify::classify)
-            })
+            $crate::__known_type!($type, $crate::Classify::classify, NotAnError)
         }
     };
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::{Classify, Verdict};
+use super::registry::KnownType;
+use crate::model::{Classify, Verdict};
+
+inventory::submit!(KnownType::of::<Invalid>());
 
 /// Output that failed validation. It is repairable, and its message is the next attempt's feedback.
 ///

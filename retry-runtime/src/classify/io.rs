@@ -2,8 +2,10 @@
 
 use std::io::{self, ErrorKind};
 
-use super::link::Link;
-use crate::{Classify, Interrupted, Verdict, by_source};
+use super::{chain::by_source, link::Link, registry::KnownType};
+use crate::model::{Classify, Interrupted, Verdict};
+
+inventory::submit!(KnownType { verdict: by_kind, ..KnownType::of::<io::Error>() });
 
 /// The kind decides. If it says nothing, as `Other` does, the error inside decides.
 #[diagnostic::do_not_recommend]
@@ -13,7 +15,7 @@ impl Classify for io::Error {
     }
 }
 
-pub(super) fn by_kind(link: Link) -> Option<Verdict> {
+fn by_kind(link: Link) -> Option<Verdict> {
     let error = link.find::<io::Error>()?;
     // Our own conversion chose this kind, and what it holds is more exact.
     if error.get_ref().is_some_and(|inner| inner.is::<Interrupted>()) {

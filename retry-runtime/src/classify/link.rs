@@ -2,7 +2,7 @@
 
 use std::{error::Error, io, sync::Arc};
 
-use super::Classified;
+use super::classified::Classified;
 
 #[derive(Clone, Copy)]
 pub struct Link<'a> {

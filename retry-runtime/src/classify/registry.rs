@@ -1,52 +1,54 @@
 //! The types that are recognised in a chain of causes.
 
-use std::error::Error;
+use std::{any::Any, error::Error};
 
-use super::link::Link;
-use crate::{Classified, Classify, Interrupted, Invalid, Verdict};
+use super::{classified::Classified, link::Link};
+use crate::model::{Classify, Interrupted, Verdict};
 
-/// Gives a verdict if the link is of the one type that it knows.
-type Recogniser = fn(Link) -> Option<Verdict>;
-
-const BUILT_IN: &[Recogniser] = &[
-    super::io::by_kind,
-    by_type::<Classified>,
-    by_type::<Interrupted>,
-    by_type::<Invalid>,
-    by_type::<tokio::task::JoinError>,
-    by_type::<tokio::time::error::Elapsed>,
-    #[cfg(feature = "http")]
-    by_type::<crate::http::HttpError>,
-    #[cfg(feature = "reqwest")]
-    by_type::<reqwest::Error>,
-    #[cfg(feature = "sqlx")]
-    by_type::<sqlx::Error>,
-    #[cfg(feature = "tonic")]
-    by_type::<tonic::Status>,
-    #[cfg(feature = "tonic")]
-    by_type::<tonic::ConnectError>,
-    #[cfg(feature = "tonic")]
-    by_type::<tonic::TimeoutExpired>,
-];
+/// One type of error. Each source of verdicts submits its own.
+pub struct KnownType {
+    /// Gives a verdict if the link is of this type.
+    pub verdict: fn(Link) -> Option<Verdict>,
+    /// Gives the value as an error if it is of this type.
+    pub as_error: fn(&dyn Any) -> Option<&(dyn Error + 'static)>,
+}
+inventory::collect!(KnownType);
 
 /// A type named in `register_classifier!`.
-pub struct Registered(pub Recogniser);
+pub struct Registered(pub KnownType);
 inventory::collect!(Registered);
 
-/// A type that derives `Classify`.
-pub struct Derived(pub Recogniser);
-inventory::collect!(Derived);
-
-/// What the user registered comes first, so that it can overrule a library's verdict.
-pub(super) fn recognise(link: Link) -> Option<Verdict> {
-    (inventory::iter::<Registered>().map(|entry| entry.0))
-        .chain(BUILT_IN.iter().copied())
-        .chain(inventory::iter::<Derived>().map(|entry| entry.0))
-        .find_map(|recogniser| recogniser(link))
+impl KnownType {
+    pub(super) const fn of<T: Classify + Error + Send + Sync + 'static>() -> Self {
+        Self {
+            verdict: |link| link.find().map(T::classify),
+            as_error: |value| Some(value.downcast_ref::<T>()?),
+        }
+    }
 }
 
-fn by_type<T: Classify + Error + Send + Sync + 'static>(link: Link) -> Option<Verdict> {
-    link.find().map(T::classify)
+inventory::submit!(KnownType::of::<Classified>());
+inventory::submit!(KnownType::of::<Interrupted>());
+
+/// What the user registered comes first, so that it can overrule a library's verdict.
+fn known_types() -> impl Iterator<Item = &'static KnownType> {
+    inventory::iter::<Registered>().map(|entry| &entry.0).chain(inventory::iter::<KnownType>())
+}
+
+pub(super) fn recognise(link: Link) -> Option<Verdict> {
+    known_types().find_map(|known| (known.verdict)(link))
+}
+
+/// `value` as an error, if it is of a known type or holds one of any type.
+pub(crate) fn as_error(value: &dyn Any) -> Option<&(dyn Error + 'static)> {
+    #[cfg(feature = "anyhow")]
+    if let Some(error) = value.downcast_ref::<anyhow::Error>() {
+        return Some(error.as_ref());
+    }
+    (value.downcast_ref::<Box<dyn Error>>().map(Box::as_ref))
+        .or_else(|| Some(&**value.downcast_ref::<Box<dyn Error + Send>>()?))
+        .or_else(|| Some(&**value.downcast_ref::<Box<dyn Error + Send + Sync>>()?))
+        .or_else(|| known_types().find_map(|known| (known.as_error)(value)))
 }
 
 /// Teaches [`by_source`](crate::by_source), and so `anyhow` and boxed errors, to recognise a type.
@@ -68,11 +70,10 @@ fn by_type<T: Classify + Error + Send + Sync + 'static>(link: Link) -> Option<Ve
 macro_rules! register_classifier {
     ($type:ty, $function:expr $(,)?) => {
         $crate::__derive::inventory::submit! {
-            $crate::__derive::Registered(|link| {
-                use $crate::__derive::NotShared as _;
-                let probe = $crate::__derive::Probe::<$type>(::core::marker::PhantomData);
-                probe.find(link).map(|error| $crate::__derive::apply(error, $function))
-            })
+            $crate::__derive::Registered($crate::__known_type!(
+                $type,
+                |error| $crate::__derive::apply(error, $function)
+            ))
         }
     };
 }

@@ -2,8 +2,10 @@
 
 use sqlx::{Error, error::DatabaseError};
 
-use super::chain::recognise_chain;
-use crate::{Classify, Verdict};
+use super::{chain::recognise_chain, registry::KnownType};
+use crate::model::{Classify, Verdict};
+
+inventory::submit!(KnownType::of::<Error>());
 
 /// `not_applied` speaks of the statement that failed and of its transaction, not of one that the
 /// same attempt committed earlier.

@@ -2,7 +2,11 @@
 
 use tokio::{task::JoinError, time::error::Elapsed};
 
-use crate::{Classify, Verdict};
+use super::registry::KnownType;
+use crate::model::{Classify, Verdict};
+
+inventory::submit!(KnownType::of::<Elapsed>());
+inventory::submit!(KnownType::of::<JoinError>());
 
 #[diagnostic::do_not_recommend]
 impl Classify for Elapsed {

@@ -4,8 +4,16 @@ use std::{error::Error, io, iter, time::Duration};
 
 use tonic::{Code, ConnectError, Status, TimeoutExpired, transport};
 
-use super::{chain::recognise_chain, link::Link};
-use crate::{Class, Classify, Verdict, by_source};
+use super::{
+    chain::{by_source, recognise_chain},
+    link::Link,
+    registry::KnownType,
+};
+use crate::model::{Class, Classify, Verdict};
+
+inventory::submit!(KnownType::of::<Status>());
+inventory::submit!(KnownType::of::<ConnectError>());
+inventory::submit!(KnownType::of::<TimeoutExpired>());
 
 /// Deeper than any chain that a connector makes.
 const CONNECT_DEPTH: usize = 16;

@@ -4,10 +4,8 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use siphasher::sip128::SipHasher24;
 
-use crate::{
-    AsKey, KeyRef,
-    nesting::{self, Event},
-};
+use super::as_key::{AsKey, KeyRef};
+use crate::context;
 
 const MAX_LENGTH: usize = 255;
 
@@ -33,7 +31,7 @@ impl IdempotencyKey {
     /// retry would make another key.
     #[must_use]
     pub fn random() -> Self {
-        nesting::note(Event::FreshKey);
+        context::note_fresh_key();
         Self::uuid(rand::random(), 4)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::state::ROUNDING;
+use super::caller::ROUNDING;
 
 pub(super) struct Breaker {
     /// The failures in a row that open it, and the cool-down. `None` never opens.

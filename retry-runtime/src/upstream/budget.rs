@@ -1,6 +1,6 @@
 //! How many retries the service's recent successes have earned.
 
-use super::state::ROUNDING;
+use super::caller::ROUNDING;
 
 /// How many successes count as recent. Healthy calls read no clock, so this is a count.
 const MEMORY: u32 = 1000;

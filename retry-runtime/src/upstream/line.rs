@@ -10,9 +10,10 @@ use std::{
 };
 
 use super::{
-    Refusal, Ticket,
+    caller::Ticket,
     state::{Limits, State},
 };
+use crate::rules::Refusal;
 
 /// How long, in seconds, the others leave it to the first in line to take its turn.
 const GRACE: f64 = 0.05;

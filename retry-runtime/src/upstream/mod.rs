@@ -3,6 +3,7 @@
 mod breaker;
 mod budget;
 mod builder;
+mod caller;
 mod line;
 mod pace;
 mod standing;
@@ -23,7 +24,11 @@ use std::{
 
 pub use builder::UpstreamBuilder;
 
-use crate::{Class, Outcome, Verdict, clock::Clock};
+use crate::{
+    model::{Class, Outcome, Verdict},
+    time::Clock,
+};
+pub(crate) use caller::{Caller, Ticket};
 use line::Line;
 pub(crate) use standing::Standing;
 use state::State;
@@ -69,45 +74,6 @@ struct Shared {
     /// The state's time. It never runs backwards, even if callers' clocks disagree.
     elapsed: Duration,
     last_reading: Option<Instant>,
-}
-
-/// Identifies an admitted attempt. The default is one admitted while the service was healthy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Ticket {
-    serial: u32,
-    sent_ms: u32,
-}
-
-/// What an upstream needs to know of a call.
-#[derive(Clone, Copy)]
-pub(crate) struct Caller {
-    pub clock: Clock,
-    /// The call's `max_retry_after`.
-    pub patience: Duration,
-    /// Until `retry_for` or `deadline`.
-    pub time_left: Option<Duration>,
-    pub standing: Standing,
-    /// Inside `testing::no_wait`.
-    pub skip_waits: bool,
-}
-
-/// Why an attempt may not start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Throttled,
-    HintTooLong,
-    OutOfTime,
-    CircuitOpen,
-}
-
-/// Whether a transient failure may be retried, and who does the waiting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Permit {
-    /// After the call's own backoff.
-    Backoff,
-    /// After the rest in its standing, as soon as the upstream admits it.
-    Paced,
-    Refused(Outcome),
 }
 
 impl Upstream {
@@ -171,14 +137,14 @@ impl Upstream {
     }
 
     /// Asked after `failed`, when the call's own rules allow a transient retry.
-    pub(crate) fn permit_retry(&self, verdict: &Verdict, caller: Caller) -> Permit {
+    pub(crate) fn objection_to_retry(&self, verdict: &Verdict, caller: Caller) -> Option<Outcome> {
         self.update(caller.clock, |shared| {
-            let permit = shared.state.permit_retry(verdict, caller, shared.now());
-            if caller.skip_waits && !matches!(permit, Permit::Refused(_)) {
+            let objection = shared.state.objection_to_retry(verdict, caller, shared.now());
+            if caller.skip_waits && objection.is_none() {
                 let own_wait = caller.standing.rest.max(verdict.retry_after().unwrap_or_default());
                 shared.skip(own_wait.min(shared.until_next_turn()));
             }
-            permit
+            objection
         })
     }
 

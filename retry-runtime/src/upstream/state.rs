@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use super::{
-    Caller, Permit, Refusal, Standing, Ticket,
     breaker::Breaker,
     budget::Budget,
+    caller::{Caller, ROUNDING, Ticket},
     pace::{Pace, Sent},
+    standing::Standing,
 };
-use crate::{Class, Classify, Interrupted, Outcome, Verdict};
+use crate::{
+    model::{Class, Classify, Interrupted, Outcome, Verdict},
+    rules::Refusal,
+};
 
 /// The longest that one caller's hint holds back the others.
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
-/// More than the rounding of a time, and less than any clock can tell.
-pub(super) const ROUNDING: f64 = 1e-8;
 
 /// How long a caller will wait for a turn.
 #[derive(Clone, Copy)]
@@ -125,19 +127,24 @@ impl State {
         standing
     }
 
-    pub(super) fn permit_retry(&mut self, verdict: &Verdict, caller: Caller, now: f64) -> Permit {
+    pub(super) fn objection_to_retry(
+        &mut self,
+        verdict: &Verdict,
+        caller: Caller,
+        now: f64,
+    ) -> Option<Outcome> {
         if self.breaker.refuses(now) {
-            Permit::Refused(Outcome::CircuitOpen)
+            Some(Outcome::CircuitOpen)
         } else if !verdict.is_throttled() {
-            if self.budget.spend(now) { Permit::Backoff } else { Permit::Refused(Outcome::Budget) }
+            (!self.budget.spend(now)).then_some(Outcome::Budget)
         } else if self.pace.is_starved(caller.patience.as_secs_f64())
             || caller.standing.is_hopeless(caller.patience)
         {
-            Permit::Refused(Outcome::Exhausted)
+            Some(Outcome::Exhausted)
         } else if caller.time_left.is_some_and(|left| caller.standing.rest > left) {
-            Permit::Refused(Outcome::OutOfTime)
+            Some(Outcome::OutOfTime)
         } else {
-            Permit::Paced
+            None
         }
     }
 
@@ -176,7 +183,7 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::clock::Clock;
+    use crate::time::Clock;
 
     fn fresh(max_rate: f64) -> State {
         State::new(Pace::new(max_rate), Budget::new(0.2, 20), Breaker::new(None))

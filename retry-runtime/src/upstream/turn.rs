@@ -8,11 +8,15 @@ use std::{
 };
 
 use super::{
-    Caller, Refusal, Shared, Ticket, Upstream,
+    Shared, Upstream,
+    caller::{Caller, Ticket},
     line::{Place, Reply},
     state::Limits,
 };
-use crate::clock::{Clock, FOREVER};
+use crate::{
+    rules::Refusal,
+    time::{Clock, FOREVER},
+};
 
 /// Gives up its place in line when dropped.
 struct Waiting<'a> {

@@ -1,0 +1,194 @@
+//! The steps of the loop, and the errors and the value that pass through them.
+
+use std::{fmt::Display, pin::Pin, sync::Arc};
+
+use super::{
+    attempt::{InAttempt, Limited},
+    failure::Failed,
+    holder::Holder,
+    live::Live,
+    past::{Past, Retrying},
+    state::{CallState, Describe, Stage},
+};
+use crate::{
+    model::{Classify, Interrupted, Verdict},
+    rules::{Decision, Reported, Settings},
+    time::{CancellationToken, Clock, Limit},
+};
+
+/// One call. `V` and `E` hold its value and its errors while it waits, if they can.
+pub struct Call<D: Describe, V, E> {
+    pub(crate) state: CallState<D>,
+    held: Option<Box<Held<V, E>>>,
+}
+
+struct Held<V, E> {
+    value: V,
+    errors: [E; 2],
+}
+
+type Finished<V, E> = Option<Result<<V as Holder>::Item, <E as Holder>::Item>>;
+
+impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
+    #[inline(always)]
+    pub(crate) fn new(described: D) -> Self {
+        Self { state: CallState::new(described), held: None }
+    }
+
+    /// What `attempt!()` and `feedback!()` read.
+    #[inline(always)]
+    pub fn past(&self) -> Option<Arc<Past>> {
+        self.state.past().cloned()
+    }
+
+    /// False only before a first attempt that nothing holds back.
+    #[inline(always)]
+    pub fn must_pause(&self, live: Live<'_, E::Item>) -> bool {
+        self.state.progress.is_some()
+            || live.shared.is_cancelled()
+            || live.shared.upstream.is_some_and(|upstream| upstream.try_enter().is_none())
+    }
+
+    /// Waits until the next attempt may start, or gives the call's result if there is to be none. It
+    /// is boxed, so that it takes no room in the function's future.
+    #[cold]
+    #[inline(never)]
+    pub fn pause<'a>(
+        &'a mut self,
+        live: Live<'a, E::Item>,
+    ) -> Pin<Box<impl Future<Output = Finished<V, E>> + use<'a, D, V, E>>> {
+        let Live { shared, interrupt, .. } = live;
+        Box::pin(async move {
+            self.state.pause(shared).await;
+            if self.state.stage == Stage::Delivering {
+                self.state.stage = Stage::Ended;
+                return self.held().value.take().map(Ok);
+            }
+            self.reported(None, interrupt).map(Err)
+        })
+    }
+
+    /// [`pause`](Self::pause), for a function whose retries are off, and so whose call has ended.
+    pub async fn finish(&mut self) -> Result<V::Item, E::Item> {
+        self.pause(Live::new()).await.expect("with retries off, the first attempt ends the call")
+    }
+
+    #[inline(always)]
+    pub fn attempt<F>(&mut self, body: F) -> InAttempt<'_, F> {
+        let state = &mut self.state;
+        state.stage = Stage::Attempting;
+        InAttempt { makes_keys: state.settings().makes_keys, log: &mut state.log, body }
+    }
+
+    #[inline(always)]
+    pub fn attempt_blocking<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        let InAttempt { log, makes_keys, body } = self.attempt(body);
+        InAttempt::run(log, makes_keys, body)
+    }
+
+    /// An attempt under `timeout`, `deadline` and `cancel`.
+    #[inline(always)]
+    pub fn attempt_limited<'c, F>(
+        &mut self,
+        cancel: Option<&'c CancellationToken>,
+        interrupt: fn(Interrupted) -> E::Item,
+        body: F,
+    ) -> Limited<'_, 'c, E::Item, F> {
+        let state = &mut self.state;
+        let &Settings { timeout, deadline, effect, clock, makes_keys, .. } = state.settings();
+        let left = deadline.map(|deadline| deadline.saturating_sub(state.elapsed(state.now())));
+        let time = (left.zip(Some(Interrupted::Deadline)).into_iter())
+            .chain(timeout.zip(Some(Interrupted::Timeout)))
+            .min_by_key(|(allowed, _)| *allowed);
+        // Cancellation lets an effect finish.
+        let body = Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable()));
+        state.stage = Stage::Attempting;
+        let attempt = InAttempt { log: &mut state.log, makes_keys, body };
+        Limited { stage: &mut state.stage, interrupt, attempt }
+    }
+
+    /// Takes a success, and gives the value back unless there are records to wait for.
+    #[inline(always)]
+    pub fn succeeded(&mut self, value: V::Item, live: Live<'_, E::Item>) -> Option<V::Item> {
+        if self.state.succeeded(live.shared, live.key_changed) {
+            return Some(value);
+        }
+        self.deliver(value)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn deliver(&mut self, value: V::Item) -> Option<V::Item> {
+        if !V::CAN_HOLD {
+            self.state.block_until_stored();
+            return Some(value);
+        }
+        self.state.stage = Stage::Delivering;
+        self.held().value.put(value)
+    }
+
+    /// Takes a failure, and gives the call's error if the call is over and has nothing to wait for.
+    #[cold]
+    #[inline(never)]
+    pub fn failed(
+        &mut self,
+        error: E::Item,
+        classify: impl Fn(&E::Item) -> Verdict,
+        live: Live<'_, E::Item>,
+        mut on_retry: impl FnMut(&E::Item, &Retrying<'_>),
+    ) -> Option<E::Item>
+    where
+        E::Item: Display,
+    {
+        let verdict = match self.state.stage {
+            Stage::Interrupted(interrupted) => interrupted.classify(),
+            _ => classify(&error),
+        };
+        let Live { shared, committed, key_changed, interrupt } = live;
+        let was_polled = self.state.settings().clock == Clock::Async;
+        let (verdict, can_hold) = (&verdict, E::CAN_HOLD);
+        let failed =
+            Failed { error: &error, verdict, was_polled, committed, key_changed, can_hold };
+        let (decision, slot) = self.state.failed(&failed, shared);
+        if let Decision::Retry(wait) = decision {
+            on_retry(&error, &self.state.retrying(verdict, wait));
+        }
+        let unheld = slot.and_then(|slot| self.held().errors[slot as usize].put(error));
+        if matches!(decision, Decision::Retry(_)) || E::CAN_HOLD && self.state.has_unstored() {
+            return None;
+        }
+        self.state.block_until_stored();
+        self.reported(unheld, interrupt)
+    }
+
+    /// The error for the caller, if the call has stopped. `unheld` is one that could not be held.
+    fn reported(
+        &mut self,
+        unheld: Option<E::Item>,
+        interrupt: Option<fn(Interrupted) -> E::Item>,
+    ) -> Option<E::Item> {
+        let error = match self.state.stop()?.1 {
+            Reported::Kept(slot) => unheld.or_else(|| self.held().errors[slot as usize].take()),
+            Reported::Interrupted(interrupted) => interrupt.map(|convert| convert(interrupted)),
+        };
+        Some(error.expect("a call holds or converts every error that it can report"))
+    }
+
+    fn held(&mut self) -> &mut Held<V, E> {
+        self.held.get_or_insert_with(|| Box::new(Held { value: V::EMPTY, errors: [E::EMPTY; 2] }))
+    }
+
+    pub fn check_hook(&self, _on_retry: impl FnMut(&E::Item, &Retrying<'_>)) {}
+
+    /// `Ok`, as a method: once rustc has refused the return type, it says no more about the call.
+    #[inline(always)]
+    pub const fn ok(&self, value: V::Item) -> Result<V::Item, E::Item> {
+        Ok(value)
+    }
+
+    /// `Err`, likewise.
+    #[inline(always)]
+    pub const fn err(&self, error: E::Item) -> Result<V::Item, E::Item> {
+        Err(error)
+    }
+}

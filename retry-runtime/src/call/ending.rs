@@ -1,0 +1,195 @@
+//! The three ways in which a call ends: it succeeds, gives up, or is dropped. Each files the record,
+//! and tells the attempts around the call.
+
+use std::thread;
+
+use super::{
+    live::Shared,
+    state::{CallState, Describe, Stage},
+};
+use crate::{
+    context::{self, GiveUp, Running, Trace},
+    model::{Class, Classify, Effect, Interrupted, Outcome, Verdict},
+    record::{Unstored, tag_of},
+    rules::{Kept, Reported, needs_review},
+};
+
+impl<D: Describe> CallState<D> {
+    /// Ends the call on a success. False if it has records to wait for.
+    #[inline(always)]
+    pub fn succeeded(&mut self, shared: Shared<'_>, key_changed: bool) -> bool {
+        if let Some(upstream) = shared.upstream {
+            let ticket = self.upstream_use().map(|used| used.ticket).unwrap_or_default();
+            upstream.succeeded(ticket, self.settings().clock);
+        }
+        self.stage = Stage::Ended;
+        let concerns_others = context::is_inside()
+            && (context::has_logs() || self.settings().effect.is_unrepeatable());
+        if self.progress.is_some()
+            || self.log.is_some()
+            || self.running.is_some()
+            || concerns_others
+        {
+            return self.report_success(key_changed);
+        }
+        true
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn report_success(&mut self, key_changed: bool) -> bool {
+        // A call that only waited for its turn leaves no record.
+        if let Some(failure) = self.progress.as_ref().and_then(|it| it.journal.last()) {
+            let twice = self.log.as_ref().is_some_and(|log| log.lock().effects.changed_key());
+            let tag = if twice { Some("key_changed".into()) } else { failure.tag.clone() };
+            let record = self.record(Outcome::Recovered, tag, twice, false);
+            self.file(&record);
+        }
+        for log in context::has_logs().then(context::known_logs).into_iter().flatten() {
+            let mut log = log.lock();
+            if !log.gave_up_before.is_empty() {
+                log.gave_up_before.remove(&self.id());
+            }
+        }
+        self.leave(Trace::Success, key_changed);
+        !self.has_unstored()
+    }
+
+    /// Ends the call without a success. `interrupted` is its error if it holds none.
+    pub(super) fn give_up(
+        &mut self,
+        outcome: Outcome,
+        interrupted: Interrupted,
+        last: Option<Kept>,
+        inner_is_reviewed: bool,
+    ) {
+        let (now, upstream) = (self.now(), self.upstream_use().map(|used| used.address));
+        let progress = self.progress(now);
+        let (reported, returned) = match progress.choice.instead_of(interrupted) {
+            Some((slot, kept)) => (Reported::Kept(slot), kept.clone()),
+            None => (
+                Reported::Interrupted(interrupted),
+                Kept { attempt: 0, verdict: interrupted.classify() },
+            ),
+        };
+        let give_up = |Kept { attempt, verdict }: &Kept| GiveUp {
+            class: verdict.class(),
+            tag: verdict.owned_tag(),
+            message: progress.journal.message_of(*attempt).map(str::to_owned),
+            // A retry from outside would defeat a refusal that protects the service.
+            is_final: progress.spent.has_retried(verdict.class())
+                || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
+            is_reviewed: false,
+            upstream,
+        };
+        // A hand-written loop may return its last error, rather than the one that was chosen.
+        let mut give_ups: Vec<_> = last.iter().chain([&returned]).map(give_up).collect();
+
+        let verdict = &returned.verdict;
+        let wants_review = needs_review(outcome, verdict, inner_is_reviewed);
+        let record = self.record(outcome, tag_of(verdict), self.in_doubt(), wants_review);
+        let class = last.as_ref().map_or(verdict, |last| &last.verdict).class();
+        let is_reviewed = self.file_failure(record, class) || inner_is_reviewed;
+        give_ups.iter_mut().for_each(|give_up| give_up.is_reviewed = is_reviewed);
+        let ending = self.ending();
+        (ending.stop, ending.give_ups) = (Some((outcome, reported)), give_ups);
+        self.announce_give_up();
+        self.leave(self.own_trace(), false);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn abandon_unawaited(&mut self) {
+        self.abandon();
+        // A panic may end the process, and nothing can be awaited here.
+        if thread::panicking() {
+            self.block_briefly();
+        }
+    }
+
+    /// Ends a call that is being dropped before its end.
+    pub fn abandon(&mut self) {
+        let may_be_applying =
+            self.stage != Stage::Waiting && self.settings().effect.is_unrepeatable();
+        let is_cut_short =
+            may_be_applying || self.log.as_ref().is_some_and(|log| log.lock().hides_effect());
+        if is_cut_short || self.progress.is_some() {
+            self.file_drop(is_cut_short);
+        }
+        self.leave(if may_be_applying { Trace::Doubt } else { self.own_trace() }, false);
+    }
+
+    fn file_drop(&mut self, is_cut_short: bool) {
+        let (now, stage, in_doubt) = (self.now(), self.stage, is_cut_short || self.in_doubt());
+        if stage == Stage::Waiting {
+            self.close_wait(now);
+        }
+        let progress = self.progress(now);
+        // A later refusal must not stand for a call that is in doubt.
+        let mut cause = progress.choice.best().filter(|_| in_doubt).map(|it| tag_of(&it.1.verdict));
+        if is_cut_short && stage != Stage::Waiting {
+            let (tag, message) = if thread::panicking() {
+                ("panic", "a panic ended the attempt")
+            } else {
+                ("dropped", "the call was dropped in mid-attempt")
+            };
+            let took = progress.since.map(|since| now.saturating_duration_since(since));
+            let verdict = Verdict::cancelled().with_tag(tag);
+            progress.journal.add(progress.spent.attempts, &verdict, &message, took);
+            cause = None;
+        }
+        // A timeout around this call must not bring its next request forward.
+        if let Some(until) =
+            progress.not_before.filter(|until| *until > now && progress.skipped.is_zero())
+        {
+            context::each_log(|log| log.now.not_before = log.now.not_before.max(Some(until)));
+        }
+        if let Some(failure) = progress.journal.last() {
+            let tag = cause.unwrap_or_else(|| failure.tag.clone());
+            let record = self.record(Outcome::Dropped, tag, in_doubt, false);
+            self.file_failure(record, Class::Transient);
+        }
+    }
+
+    fn own_trace(&self) -> Trace {
+        let in_doubt = self.progress.as_ref().is_some_and(|progress| progress.choice.in_doubt());
+        if in_doubt { Trace::Doubt } else { Trace::Nothing }
+    }
+
+    /// Tells the attempts around the call of its effect, and leaves them its records to wait for.
+    fn leave(&mut self, trace: Trace, key_changed: bool) {
+        self.stage = Stage::Ended;
+        let (effect, running) = (self.settings().effect, self.running.take());
+        let is_keyed = effect == Effect::Effectful
+            && self.described.key().is_present()
+            && !(key_changed || self.progress.as_ref().is_some_and(|it| it.key_changed));
+        // An effect is inside the attempts that it ends in, too.
+        let has_moved = context::is_inside() && !running.as_ref().is_some_and(|it| it.is_here());
+        if effect.is_unrepeatable() && has_moved {
+            Running::begin(Some(self.id())).end(trace, is_keyed);
+        }
+        let mut inner_unstored = self.log.as_ref().map_or_else(Unstored::default, |log| {
+            let mut log = log.lock();
+            log.has_ended = true;
+            std::mem::take(&mut log.unstored)
+        });
+        if !inner_unstored.all_stored() {
+            self.ending().unstored.append(&mut inner_unstored);
+        }
+        if context::is_inside() && self.has_unstored() {
+            context::hand_over(&mut self.ending().unstored);
+        }
+        if let Some(running) = running {
+            running.end(trace, is_keyed);
+        }
+    }
+}
+
+impl<D: Describe> Drop for CallState<D> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.stage != Stage::Ended {
+            self.abandon_unawaited();
+        }
+    }
+}

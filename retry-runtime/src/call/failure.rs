@@ -1,0 +1,174 @@
+//! Gathers what is known of one failure, asks the rules, and acts on the answer.
+
+use std::{
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    live::Shared,
+    past::{Past, Retrying},
+    state::{CallState, Describe, Stage, Wait},
+};
+use crate::{
+    context::{self, Attempted, GiveUp},
+    model::{Class, Interrupted, Outcome, Verdict},
+    record::telemetry,
+    redact::redact,
+    rules::{Decision, Facts, Kept, Slot, decide},
+    time::after,
+};
+
+/// A failed attempt.
+pub(crate) struct Failed<'a> {
+    pub error: &'a dyn Display,
+    pub verdict: &'a Verdict,
+    /// False for a blocking attempt.
+    pub was_polled: bool,
+    pub committed: bool,
+    pub key_changed: bool,
+    /// Whether the call is able to hold this error while it waits.
+    pub can_hold: bool,
+}
+
+impl Failed<'_> {
+    fn is_like(&self, give_up: &GiveUp) -> bool {
+        give_up.class == self.verdict.class() && give_up.tag.as_deref() == self.verdict.tag()
+    }
+
+    /// Whether this is the failure that an inner call gave up on in the latest poll. A poll and a tag
+    /// are evidence enough. Without either, the error must also quote the inner one.
+    fn passes_up(&self, give_up: &GiveUp) -> bool {
+        let quotes = |message: &String| {
+            redact(&format_args!("{:#}", self.error), usize::MAX)
+                .contains(message.trim_end_matches('…'))
+        };
+        self.is_like(give_up)
+            && (self.was_polled && give_up.tag.is_some() || give_up.message.iter().all(quotes))
+    }
+}
+
+impl<D: Describe> CallState<D> {
+    /// Decides on a failure. Also says where the call should hold the error, if anywhere.
+    pub fn failed(&mut self, failed: &Failed<'_>, shared: Shared<'_>) -> (Decision, Option<Slot>) {
+        if let Some((outcome, _)) = self.stop() {
+            return (Decision::Stop(outcome), None);
+        }
+        let (settings, verdict, now) = (*self.settings(), failed.verdict, self.now());
+        let interrupted = match self.stage {
+            Stage::Interrupted(interrupted) => Some(interrupted),
+            _ => None,
+        };
+        let (mut attempted, hides_effect) = self.end_attempt();
+        attempted.inside.committed |= failed.committed;
+        let passed_up: Vec<_> = (attempted.give_ups.iter())
+            .filter(|(inner, is_recent)| {
+                *is_recent && interrupted.is_none() && failed.passes_up(inner)
+            })
+            .map(|(inner, _)| inner)
+            .collect();
+
+        let progress = self.progress(now);
+        let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
+        let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
+        progress.journal.add(failure.attempt, verdict, failed.error, took);
+        progress.half_done = hides_effect || attempted.inside.would_repeat_effect(settings.effect);
+        progress.key_changed |= failed.key_changed;
+        let may_have_applied = verdict.may_have_applied() || attempted.inside.left_something();
+        let is_preferred = progress.choice.prefers(&settings, &failure, may_have_applied);
+        if is_preferred {
+            progress.journal.pin_last();
+        }
+
+        // An attempt that can differ may go to another service.
+        let heeds_inner = !settings.retry_nested;
+        let owed = attempted.not_before.filter(|until| heeds_inner && *until > now);
+        let hint = (verdict.retry_after().unwrap_or_default())
+            .max(owed.map_or(Duration::ZERO, |until| until - now));
+        progress.not_before = (!hint.is_zero()).then(|| after(now, hint));
+        let spent = progress.spent;
+        let upstream = self.use_upstream(shared, now).filter(|(_, own)| {
+            let is_foreign = |inner: &GiveUp| inner.upstream.is_some_and(|other| other != *own);
+            !attempted.give_ups.iter().any(|(inner, _)| failed.is_like(inner) && is_foreign(inner))
+        });
+        if let Some((upstream, _)) = upstream {
+            let caller = self.caller(now);
+            let used = self.progress(now).upstream.get_or_insert_default();
+            used.standing = upstream.failed(used.ticket, verdict, caller);
+        }
+        let gave_up_before = context::has_logs().then(|| context::gave_up_before(&self.id()));
+        let facts = Facts {
+            has_key: self.described.key().is_present() && !failed.key_changed,
+            inside: attempted.inside,
+            inner_gave_up: heeds_inner && passed_up.iter().any(|inner| inner.is_final),
+            gave_up_before: gave_up_before.flatten().is_some_and(|it| it.class == verdict.class()),
+            hint,
+            cancelled: shared.is_cancelled(),
+            hit_deadline: interrupted == Some(Interrupted::Deadline),
+            paced: upstream.is_some() && verdict.is_throttled() && owed.is_none(),
+            time_left: self.time_left(now),
+        };
+        let decision = decide(&settings, spent, verdict, facts, rand::random(), || {
+            upstream?.0.objection_to_retry(verdict, self.caller(now))
+        });
+
+        // Under a deadline, "out of time" says less than an earlier real failure.
+        let says_little = interrupted.is_some() && settings.deadline.is_some();
+        let may_end_in_wait =
+            failed.can_hold && (settings.limits_total_time() || shared.upstream.is_some());
+        let choice = &mut self.progress(now).choice;
+        let slot = is_preferred.then_some(Slot::Preferred).or_else(|| {
+            choice.keeps(&failure, decision, says_little, may_end_in_wait).then_some(Slot::Latest)
+        });
+        match decision {
+            Decision::Retry(wait) => self.plan_retry(verdict, wait, facts.paced, now),
+            Decision::Stop(outcome) => {
+                // A token that ends a call which could have gone on makes the error `Cancelled`.
+                let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
+                let interrupted =
+                    if by_token { Interrupted::Cancelled } else { Interrupted::Deadline };
+                let inner_is_reviewed = passed_up.iter().any(|inner| inner.is_reviewed);
+                self.give_up(outcome, interrupted, Some(failure), inner_is_reviewed);
+            }
+        }
+        (decision, slot)
+    }
+
+    /// What happened inside the attempt, and whether an effect in any attempt has no record of its own.
+    fn end_attempt(&self) -> (Attempted, bool) {
+        self.log.as_ref().map_or_else(Default::default, |log| {
+            let (own_key, mut log) = (self.id().idempotency_key, log.lock());
+            (log.end_attempt(own_key.as_deref(), !self.settings().retry_nested), log.hides_effect())
+        })
+    }
+
+    fn plan_retry(&mut self, verdict: &Verdict, wait: Duration, paced: bool, now: Instant) {
+        let (name, reads_past) = (self.described.name(), self.settings().reads_past);
+        // The upstream holds a paced retry back, in its place in the line.
+        let own = if paced { self.caller(now).standing.rest } else { wait };
+        self.stage = Stage::Waiting;
+        let progress = self.progress(now);
+        progress.wait = Wait::Planned { own, planned: wait.max(own) };
+        match verdict.class() {
+            Class::Repairable => progress.spent.repairs += 1,
+            _ if paced => {}
+            _ => progress.spent.transient += 1,
+        }
+        if reads_past {
+            let past = Past::new(progress.spent.attempts, verdict, progress.past.as_deref());
+            progress.past = Some(Arc::new(past));
+        }
+        if let Some(failure) = progress.journal.last() {
+            telemetry::retrying(&name, failure, wait);
+        }
+    }
+
+    /// What `on_retry` is told.
+    pub(super) fn retrying<'a>(&self, verdict: &'a Verdict, wait: Duration) -> Retrying<'a> {
+        let spent = self.progress.as_ref().map(|progress| progress.spent).unwrap_or_default();
+        // Paced retries spend no count, so they come on top of it.
+        let limit = self.settings().attempt_limit(spent.attempts - spent.transient - spent.repairs);
+        Retrying { attempt: spent.attempts, limit, verdict, wait }
+    }
+}

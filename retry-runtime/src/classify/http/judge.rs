@@ -1,0 +1,76 @@
+//! Weighs a response's status, headers and body.
+
+use http::{HeaderMap, StatusCode};
+
+use super::{
+    headers::flag,
+    hint,
+    providers::{self, Meaning},
+    report::Report,
+    status,
+};
+use crate::model::{Class, Verdict};
+
+/// The verdict for a response that is not 2xx.
+///
+/// A provider's error code decides first, then `x-should-retry` or `Stripe-Should-Retry`, then the
+/// status. A transient verdict carries the server's hint, uncapped.
+///
+/// ```
+/// use retry_runtime::{Class, http::{self, HeaderMap, StatusCode}};
+///
+/// let body = br#"{"error": {"type": "insufficient_quota"}}"#;
+/// let verdict = http::classify(StatusCode::TOO_MANY_REQUESTS, &HeaderMap::new(), body);
+/// assert_eq!((verdict.class(), verdict.tag()), (Class::Deterministic, Some("quota")));
+/// ```
+pub fn classify(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Verdict {
+    judge(status.as_u16(), headers, &Report::of_response(headers, body))
+}
+
+pub(super) fn judge(status: u16, headers: &HeaderMap, report: &Report) -> Verdict {
+    let told =
+        ["x-should-retry", "stripe-should-retry"].iter().find_map(|name| flag(headers, name));
+    let told = told.or(report.retryable);
+    let meaning = providers::meaning(status, headers, report);
+    let mut verdict = match meaning {
+        Some(meaning) => meaning.verdict(status, report),
+        None => status::verdict(status, headers),
+    };
+
+    // The header speaks of the same request, so it has no say over a repair. Nor does it outweigh
+    // a code that names a lasting cause.
+    let lasting = meaning.is_some() && verdict.class() != Class::Transient;
+    let replayed = flag(headers, "idempotent-replayed") == Some(true);
+    let transient = verdict.class() == Class::Transient;
+    match told {
+        Some(true) if !lasting && !transient => {
+            verdict = Verdict::transient().with_tag(status::tag(status));
+        }
+        Some(false) if transient => {
+            verdict = Verdict::deterministic().with_tag(status::tag(status))
+        }
+        None if transient && replayed => verdict = Verdict::deterministic().with_tag("replayed"),
+        _ => {}
+    }
+
+    // A conflict that is worth a retry, or whose body was lost, may be about a key in use.
+    let may_be_key = told == Some(true) || report.unread || report.mentions_idempotency;
+    let open_conflict = status == 409 && meaning.is_none() && may_be_key;
+    let has_begun = matches!(meaning, Some(Meaning::KeyInUse | Meaning::Broke(_)));
+    if status::is_refusal(status) && !open_conflict && !has_begun {
+        verdict = verdict.not_applied();
+    }
+    hint::add(verdict, headers, report)
+}
+
+/// The verdict for an error reported under a 2xx. The work had begun, so it may have applied.
+pub(crate) fn judge_embedded(report: &Report) -> Verdict {
+    let headers = HeaderMap::new();
+    let status = report.status.or_else(|| providers::implied_status(report));
+    let verdict = match (providers::meaning(status.unwrap_or(500), &headers, report), status) {
+        (Some(meaning), _) => meaning.verdict(status.unwrap_or(500), report),
+        (None, Some(status)) => status::verdict(status, &headers),
+        (None, None) => Verdict::unknown().with_tag("generation_error"),
+    };
+    hint::add(verdict, &headers, report)
+}

@@ -1,0 +1,134 @@
+//! Checks a reqwest response, reading no more of it than it must.
+
+use std::{mem, time::Duration};
+
+use reqwest::Response;
+
+use super::http::error::{HttpError, Problem};
+use crate::{
+    model::{Classify, Interrupted, Verdict},
+    time::{Clock, Limit},
+};
+
+const ERROR_BODY_LIMIT: usize = 64 << 10;
+const ERROR_BODY_TIME: Duration = Duration::from_secs(3);
+const COMPLETION_LIMIT: usize = 64 << 20;
+/// A model may think for minutes between its headers and its first token.
+const COMPLETION_SILENCE: Duration = Duration::from_secs(600);
+
+/// Turns a failed [`reqwest::Response`] into an [`HttpError`].
+///
+/// Use it in place of `error_for_status`, which drops the server's hint and the provider's code.
+///
+/// ```
+/// use retry_runtime::http::ResponseExt;
+///
+/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, Box<dyn std::error::Error>> {
+///     Ok(client.get(url).send().await?.checked().await?.text().await?)
+/// }
+/// ```
+pub trait ResponseExt: Sized + sealed::Sealed {
+    /// The response, untouched, if its status is 2xx.
+    ///
+    /// # Errors
+    ///
+    /// For any other status. At most 64 KiB of the body is read, for at most 3 seconds; a body that
+    /// is longer, slower or cut off still gets the status's verdict.
+    fn checked(self) -> impl Future<Output = Result<Self, HttpError>> + Send;
+
+    /// The whole body of a model's response, as JSON, SSE or NDJSON, if it is a usable answer.
+    ///
+    /// # Errors
+    ///
+    /// As [`checked`](Self::checked), and if [`llm::classify`](crate::llm::classify) finds a failure
+    /// in the body. A body that is cut off or silent for 10 minutes is a transient failure, and one
+    /// over 64 MiB is a deterministic one.
+    fn completion(self) -> impl Future<Output = Result<String, HttpError>> + Send;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for reqwest::Response {}
+}
+
+impl ResponseExt for Response {
+    async fn checked(mut self) -> Result<Self, HttpError> {
+        if self.status().is_success() {
+            return Ok(self);
+        }
+        let mut body = Vec::new();
+        let whole = within(ERROR_BODY_TIME, read(&mut self, &mut body, ERROR_BODY_LIMIT)).await;
+        let unread = !matches!(whole, Some(Ok(())));
+        let headers = mem::take(self.headers_mut());
+        Err(from_host(&self, HttpError::of_response(self.status(), headers, body, unread)))
+    }
+
+    async fn completion(self) -> Result<String, HttpError> {
+        let mut response = self.checked().await?;
+        let mut body = Vec::new();
+        let whole = match response.content_length() {
+            Some(length) if length > COMPLETION_LIMIT as u64 => Err(Unread::TooLong),
+            _ => read(&mut response, &mut body, COMPLETION_LIMIT).await,
+        };
+        let (status, headers) = (response.status(), mem::take(response.headers_mut()));
+        let answer = match whole {
+            Ok(()) => HttpError::check_completion(status, headers, body),
+            Err(unread) => {
+                let mut error = HttpError::of_problem(status, headers, body, unread.problem());
+                if let Unread::Broken(cause) = unread {
+                    error.0.source = Some(cause.without_url().into());
+                }
+                Err(error)
+            }
+        };
+        answer.map_err(|error| from_host(&response, error))
+    }
+}
+
+/// Only the host is kept: a path can be a secret too, as a webhook's is.
+fn from_host(response: &Response, mut error: HttpError) -> HttpError {
+    error.0.host = response.url().host_str().map(str::to_owned);
+    error
+}
+
+/// Why the end of a body was not reached.
+enum Unread {
+    TooLong,
+    Silent,
+    Broken(reqwest::Error),
+}
+
+impl Unread {
+    fn problem(&self) -> Problem {
+        match self {
+            Self::TooLong => Problem::new(
+                Verdict::deterministic().with_tag("response_too_large"),
+                &format!("the body is over the limit of {} MiB", COMPLETION_LIMIT >> 20),
+            ),
+            Self::Silent => Problem::new(
+                Verdict::transient().with_tag("timeout"),
+                &format!("the server sent nothing for {} s", COMPLETION_SILENCE.as_secs()),
+            ),
+            Self::Broken(cause) => {
+                Problem::new(cause.classify(), "the body was not read to its end")
+            }
+        }
+    }
+}
+
+async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Result<(), Unread> {
+    loop {
+        let next = within(COMPLETION_SILENCE, response.chunk()).await.ok_or(Unread::Silent)?;
+        let Some(chunk) = next.map_err(Unread::Broken)? else { return Ok(()) };
+        let room = limit - body.len();
+        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Err(Unread::TooLong);
+        }
+    }
+}
+
+/// Like tokio's `timeout`, but it needs no runtime, and sets no timer for work that is ready.
+async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    Limit::new(work, Clock::Async, Some((limit, Interrupted::Timeout)), None).await.ok()
+}

@@ -1,0 +1,55 @@
+//! What an inner call that failed tells the attempts around it.
+
+use std::{
+    borrow::Cow,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
+
+use crate::{model::Class, record::Record};
+
+/// A failure that an inner call returned, by which the same attempt knows it when it is passed up.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GiveUp {
+    pub class: Class,
+    pub tag: Option<Cow<'static, str>>,
+    pub message: Option<String>,
+    /// It was retried in vain, or refused to protect the service.
+    pub is_final: bool,
+    pub is_reviewed: bool,
+    /// The address of the inner call's upstream.
+    pub upstream: Option<usize>,
+}
+
+/// That a function gave up or was cut off, as later attempts remember it.
+#[derive(Clone, Debug)]
+pub(crate) struct GaveUp {
+    pub class: Class,
+    pub filed: Option<Filed>,
+}
+
+/// What went to review, as far as it takes to know a repeat.
+#[derive(Clone, Debug)]
+pub(crate) struct Filed {
+    class: Class,
+    tag: Option<Cow<'static, str>>,
+    /// For a call in doubt, a hash of the effects inside it.
+    doubt: Option<u64>,
+}
+
+impl Filed {
+    pub fn new(record: &Record, class: Class) -> Self {
+        let effects = (&record.inner_effects, record.inner_effect_count);
+        let hash = || BuildHasherDefault::<DefaultHasher>::new().hash_one(effects);
+        // One outage shows as many tags.
+        let tag = record.tag.clone().filter(|_| class != Class::Transient);
+        Self { class, tag, doubt: record.in_doubt.then(hash) }
+    }
+
+    /// Whether a reviewer would learn nothing from `later`.
+    pub fn covers(&self, later: &Self) -> bool {
+        match later.doubt {
+            Some(_) => self.doubt == later.doubt,
+            None => self.class == later.class && self.tag == later.tag,
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What passes between an attempt and the calls inside it.
+//!
+//! A call has a [`Log`] once something reports to it. [`stack`] finds the logs of the attempts around
+//! the running code, and a call reports to all of them, so no layer has to pass anything on.
+
+mod effects;
+mod give_up;
+mod log;
+mod report;
+mod spawn;
+mod stack;
+
+pub(crate) use effects::Trace;
+pub(crate) use give_up::{Filed, GaveUp, GiveUp};
+pub(crate) use log::{Attempted, Log};
+pub use report::Commit;
+pub(crate) use report::{Running, each_log, gave_up_before, hand_over, note_fresh_key};
+pub use spawn::{in_this_attempt, in_this_attempt_blocking};
+pub(crate) use stack::{Entered, apart, has_logs, is_inside, known_logs};

@@ -1,0 +1,59 @@
+//! What an error says of itself.
+
+use std::{convert::Infallible, sync::Arc};
+
+use super::verdict::Verdict;
+
+/// An error that knows its [`Verdict`]. It is usually [derived](macro@crate::Classify).
+///
+/// ```
+/// use retry_runtime::{Class, Classify};
+///
+/// #[derive(Debug, thiserror::Error, Classify)]
+/// enum Error {
+///     #[error(transparent)]
+///     Io(#[from] std::io::Error), // unmarked: the wrapped error decides
+///     #[error("the index is warming up")]
+///     #[classify(transient)]
+///     Warming,
+/// }
+///
+/// assert_eq!(Error::Warming.classify().class(), Class::Transient);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say which of its failures are worth a retry",
+    label = "this error type needs `Classify`",
+    note = "add `#[derive(Classify)]` to it, or pass `classify = a_function` to `#[retry]`"
+)]
+pub trait Classify {
+    /// Says what this failure means.
+    fn classify(&self) -> Verdict;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Classify + ?Sized> Classify for &T {
+    fn classify(&self) -> Verdict {
+        T::classify(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Classify + ?Sized> Classify for Box<T> {
+    fn classify(&self) -> Verdict {
+        T::classify(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Classify + ?Sized> Classify for Arc<T> {
+    fn classify(&self) -> Verdict {
+        T::classify(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Classify for Infallible {
+    fn classify(&self) -> Verdict {
+        match *self {}
+    }
+}

@@ -1,0 +1,136 @@
+//! A `Retrier` and its options.
+
+use std::{borrow::Cow, fmt, time::Duration};
+
+use super::described::{Described, Stepped};
+use crate::{
+    call::{Attempt, CallState, Describe, Retrying, Shared, Stage},
+    context::Commit,
+    key::{AsKey, KeyRef},
+    model::{Effect, Verdict},
+    rules::{Policy, Settings},
+    upstream::Upstream,
+};
+
+/// One call, with a name, an effect or options that are known only at run time.
+///
+/// It makes the same decisions and the same record as `#[retry]`, and holds at run time the rules that
+/// the attribute holds at compile time: no retry of an effect without a key, and no repair unless pure.
+///
+/// Give it each attempt to [`run`](Self::run), or write the loop yourself around [`failed`](Self::failed).
+/// Its type parameters stand for the options that only `run` can honour, and need never be written.
+pub struct Retrier<S = (), C = (), H = ()> {
+    pub(super) stepped: Stepped,
+    /// The policy's `timeout` and `deadline`.
+    pub(super) limits: [Option<Duration>; 2],
+    pub(super) shared: S,
+    pub(super) classify: C,
+    pub(super) on_retry: H,
+}
+
+/// A function that was given in place of the default.
+pub struct Given<F>(pub(super) F);
+
+impl From<()> for Shared<'_> {
+    fn from((): ()) -> Self {
+        Self::default()
+    }
+}
+
+impl Retrier {
+    /// Begins a call, with the attribute's defaults. `name` appears in its record.
+    #[inline]
+    #[must_use]
+    pub fn new(name: impl Into<Cow<'static, str>>, effect: Effect) -> Self {
+        let settings =
+            Settings { repairable: Some(0), reads_past: true, ..Settings::new("", effect) };
+        let mut call = CallState::new(Described { name: name.into(), settings, key: KeyRef::NONE });
+        call.stage = Stage::Attempting;
+        let stepped = Stepped { call, commit: Commit::new(), is_waiting: false, was_polled: true };
+        Self { stepped, limits: [None; 2], shared: (), classify: (), on_retry: () }
+    }
+}
+
+impl<S, C, H> Retrier<S, C, H> {
+    /// Names the idempotency key that every attempt sends. An effectful call without one is not retried.
+    #[must_use]
+    pub fn key(mut self, key: impl AsKey) -> Self {
+        self.stepped.call.described.key = key.as_key().into_owned();
+        self.stepped.call.start_running();
+        self
+    }
+
+    /// Sets counts, waits and time limits. Only [`run`](Self::run) can interrupt an attempt, so in a
+    /// loop of your own `timeout` and `deadline` do not apply, and `retry_for` does.
+    #[inline]
+    #[must_use]
+    pub fn policy(mut self, policy: &Policy) -> Self {
+        let call = &mut self.stepped.call;
+        call.described.settings = call.settings().overlay(policy);
+        if call.settings().limits_total_time() {
+            call.start_clock();
+        }
+        self.limits = [policy.timeout.or(self.limits[0]), policy.deadline.or(self.limits[1])];
+        self
+    }
+
+    /// Returns the first failure if all were transient, like `report = "first"`.
+    #[must_use]
+    pub const fn report_first(mut self) -> Self {
+        self.stepped.call.described.settings.report_first = true;
+        self
+    }
+
+    /// Retries what an inner call has given up on, like `nested = "retry"`.
+    #[must_use]
+    pub const fn retry_nested(mut self) -> Self {
+        self.stepped.call.described.settings.retry_nested = true;
+        self
+    }
+
+    /// Shares `upstream` with other calls.
+    #[must_use]
+    pub fn upstream<'a>(self, upstream: &'a Upstream) -> Retrier<Shared<'a>, C, H>
+    where
+        S: Into<Shared<'a>>,
+    {
+        self.map(|shared, c, h| (Shared { upstream: Some(upstream), ..shared.into() }, c, h))
+    }
+
+    /// Ends the call once `token` is cancelled, like `cancel = token`.
+    #[cfg(feature = "cancel")]
+    #[must_use]
+    pub fn cancel<'a>(self, token: &'a crate::time::CancellationToken) -> Retrier<Shared<'a>, C, H>
+    where
+        S: Into<Shared<'a>>,
+    {
+        self.map(|shared, c, h| (Shared { cancel: Some(token), ..shared.into() }, c, h))
+    }
+
+    /// Takes verdicts from `classify`, in place of [`Classify`](trait@crate::Classify).
+    #[must_use]
+    pub fn classify<E, F: Fn(&E) -> Verdict>(self, classify: F) -> Retrier<S, Given<F>, H> {
+        self.map(|shared, _, on_retry| (shared, Given(classify), on_retry))
+    }
+
+    /// Calls `hook` before each retry.
+    #[must_use]
+    pub fn on_retry<E, F: FnMut(&E, &Retrying<'_>)>(self, hook: F) -> Retrier<S, C, Given<F>> {
+        self.map(|shared, classify, _| (shared, classify, Given(hook)))
+    }
+
+    fn map<S2, C2, H2>(self, change: impl FnOnce(S, C, H) -> (S2, C2, H2)) -> Retrier<S2, C2, H2> {
+        let (shared, classify, on_retry) = change(self.shared, self.classify, self.on_retry);
+        Retrier { stepped: self.stepped, limits: self.limits, shared, classify, on_retry }
+    }
+}
+
+impl<S, C, H> fmt::Debug for Retrier<S, C, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let call = &self.stepped.call;
+        f.debug_struct("Retrier")
+            .field("name", &call.described.name())
+            .field("attempt", &Attempt::after(call.past().map(AsRef::as_ref)).number())
+            .finish_non_exhaustive()
+    }
+}

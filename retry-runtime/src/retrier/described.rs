@@ -1,0 +1,60 @@
+//! A call whose name, effect and key are known only at run time.
+
+use std::borrow::Cow;
+
+use crate::{
+    call::{CallState, Describe, Stage},
+    context::Commit,
+    key::KeyRef,
+    redact::redact,
+    rules::Settings,
+};
+
+/// For a name made at run time, which may well be a URL.
+const NAME_LIMIT: usize = 200;
+
+pub(super) struct Described {
+    pub name: Cow<'static, str>,
+    pub settings: Settings,
+    pub key: KeyRef<'static>,
+}
+
+impl Describe for Described {
+    #[inline]
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn key(&self) -> &KeyRef<'_> {
+        &self.key
+    }
+
+    fn name(&self) -> Cow<'static, str> {
+        match &self.name {
+            Cow::Owned(name) => redact(name, NAME_LIMIT).into(),
+            written => written.clone(),
+        }
+    }
+}
+
+/// A call whose loop is the user's, and so is taken to be in an attempt unless it is seen to wait.
+pub(super) struct Stepped {
+    pub call: CallState<Described>,
+    pub commit: Commit,
+    pub is_waiting: bool,
+    pub was_polled: bool,
+}
+
+impl Drop for Stepped {
+    #[inline]
+    fn drop(&mut self) {
+        let call = &mut self.call;
+        if call.stage != Stage::Ended {
+            if !self.is_waiting && call.settings().effect.is_unrepeatable() {
+                call.resume();
+            }
+            call.abandon();
+        }
+        call.block_briefly();
+    }
+}

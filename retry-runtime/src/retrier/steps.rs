@@ -1,0 +1,157 @@
+//! The driver's steps, for a loop that the user writes.
+
+use std::{
+    fmt::Display,
+    future::poll_fn,
+    pin::{Pin, pin},
+    task::Poll,
+};
+
+use super::builder::Retrier;
+use crate::{
+    call::{Attempt, Failed, InAttempt, Shared, Stage},
+    model::{Classify, Feedback, Verdict},
+    rules::Decision,
+    time::{Clock, block_on},
+};
+
+/// The steps of a hand-written loop: give it each failure, and it answers with a wait or a stop.
+///
+/// End it with [`succeeded`](Self::succeeded). If it is dropped before that or a stop, and is an effect
+/// or has watched one succeed, it is recorded as in doubt.
+///
+/// ```
+/// use retry_runtime::{Decision, Effect, Policy, Retrier};
+/// use std::io;
+///
+/// async fn download(mut next_chunk: impl AsyncFnMut(usize) -> io::Result<Option<u8>>) -> io::Result<Vec<u8>> {
+///     // One count for the request and all its resumes.
+///     let mut retrier = Retrier::new("download", Effect::Pure).policy(&Policy::new().transient(5));
+///     let mut file = Vec::new();
+///     loop {
+///         match retrier.watch(next_chunk(file.len())).await {
+///             Ok(Some(chunk)) => file.push(chunk),
+///             Ok(None) => break,
+///             Err(error) => {
+///                 let decision = retrier.failed(&error);
+///                 retrier.wait().await;
+///                 if let Decision::Stop(_) = decision {
+///                     return Err(error);
+///                 }
+///             }
+///         }
+///     }
+///     retrier.succeeded();
+///     Ok(file)
+/// }
+/// ```
+impl Retrier {
+    /// Runs an attempt, or part of one, so that the nesting rules see the retried calls inside it.
+    pub async fn watch<F: IntoFuture>(&mut self, attempt: F) -> F::Output {
+        let mut watched = Watched { retrier: self, attempt: pin!(Some(attempt.into_future())) };
+        poll_fn(|cx| {
+            let Watched { retrier, attempt } = &mut watched;
+            retrier.inside(true, || {
+                let poll = attempt.as_mut().as_pin_mut().map_or(Poll::Pending, |it| it.poll(cx));
+                if poll.is_ready() {
+                    attempt.set(None);
+                }
+                poll
+            })
+        })
+        .await
+    }
+
+    /// [`watch`](Self::watch) for blocking code.
+    pub fn watch_blocking<T>(&mut self, attempt: impl FnOnce() -> T) -> T {
+        self.inside(false, attempt)
+    }
+
+    fn inside<T>(&mut self, is_poll: bool, work: impl FnOnce() -> T) -> T {
+        let stepped = &mut self.stepped;
+        (stepped.is_waiting, stepped.was_polled) = (false, is_poll);
+        stepped.call.resume();
+        InAttempt::run(&mut stepped.call.log, false, work)
+    }
+
+    /// Decides on a failure. After a stop, the answer stays the same.
+    pub fn failed<E: Classify + Display + ?Sized>(&mut self, error: &E) -> Decision {
+        self.failed_as(&error.classify(), &error)
+    }
+
+    /// [`failed`](Self::failed), for an error that you have classified yourself.
+    pub fn failed_as(&mut self, verdict: &Verdict, error: &dyn Display) -> Decision {
+        let stepped = &mut self.stepped;
+        let (was_polled, committed) = (stepped.was_polled, stepped.commit.is_set());
+        let failed =
+            Failed { error, verdict, was_polled, committed, key_changed: false, can_hold: false };
+        stepped.is_waiting = false;
+        stepped.call.resume();
+        stepped.call.failed(&failed, Shared::default()).0
+    }
+
+    /// After a retry decision, waits it out. After a stop, waits until the sinks have stored the record.
+    pub async fn wait(&mut self) {
+        let stepped = &mut self.stepped;
+        if stepped.call.stage == Stage::Waiting {
+            stepped.is_waiting = true;
+            stepped.call.back_off().await;
+            stepped.call.resume();
+            stepped.is_waiting = false;
+        } else if stepped.call.has_unstored() {
+            stepped.call.wait_until_stored().await;
+        }
+    }
+
+    /// [`wait`](Self::wait) for blocking code.
+    pub fn wait_blocking(&mut self) {
+        self.stepped.call.described.settings.clock = Clock::Blocking;
+        block_on(self.wait());
+    }
+
+    /// Ends the call on a success. If it had failures, they are recorded as recovered.
+    #[inline]
+    pub fn succeeded(mut self) {
+        let call = &mut self.stepped.call;
+        call.resume();
+        call.succeeded(Shared::default(), false);
+    }
+
+    /// No retry after this point, like `commit!()`.
+    pub fn commit(&mut self) {
+        self.stepped.commit.set();
+    }
+
+    /// The attempt that is running or comes next, like `attempt!()`.
+    #[must_use]
+    pub fn attempt(&self) -> Attempt<'_> {
+        Attempt::after(self.stepped.call.past().map(AsRef::as_ref))
+    }
+
+    /// What the latest repairable failure said to fix, like `feedback!()`.
+    #[must_use]
+    pub fn feedback(&self) -> Option<&Feedback> {
+        self.attempt().feedback()
+    }
+
+    /// Whether an attempt failed and its effect, or one inside it, may have applied.
+    /// The first failure that made this true is the one to report, even if a later one is a refusal.
+    #[must_use]
+    pub fn in_doubt(&self) -> bool {
+        self.stepped.call.in_doubt()
+    }
+}
+
+/// An attempt whose drop is watched too: a timeout around it can cut off the calls inside.
+struct Watched<'a, F> {
+    retrier: &'a mut Retrier,
+    attempt: Pin<&'a mut Option<F>>,
+}
+
+impl<F> Drop for Watched<'_, F> {
+    fn drop(&mut self) {
+        if self.attempt.is_some() {
+            self.retrier.inside(true, || self.attempt.set(None));
+        }
+    }
+}
