@@ -8,7 +8,7 @@ use std::{
 /// Room for long queries, which are read and then dropped, ahead of the text that is kept.
 const READ_LIMIT: usize = 4096;
 /// Saves most messages from growing their buffer piece by piece.
-const USUAL_LENGTH: usize = 80;
+const USUAL_LENGTH: usize = 56;
 const ELLIPSIS: char = '…';
 
 /// `text` on one line, without URL queries and credentials, in at most `limit` bytes.

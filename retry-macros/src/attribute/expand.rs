@@ -83,9 +83,7 @@ impl Expansion<'_> {
         let returns = self.is_opaque.then(|| code!(let returns = #runtime::returns::<#output>();));
         let (values, begin, pause, attempt) =
             (self.values(), self.begin(), self.pause(), self.attempt());
-        let attempts = if options.retries() {
-            code!(loop { #pause #attempt })
-        } else {
+        let attempts = if !options.retries() {
             let (pause, finish) =
                 (self.is_gated().then_some(pause), self.wait(&code!(call.finish())));
             // The hook is never called, but it is still checked, and what it names is still used.
@@ -94,6 +92,10 @@ impl Expansion<'_> {
                 code!(if false { call.check_hook(#hook); })
             });
             code!(#hook #pause #attempt #finish)
+        } else if self.is_gated() {
+            code!(loop { #pause #attempt })
+        } else {
+            code!(loop { #attempt #pause })
         };
         code!(#before_loop #returns #values let mut call = #begin; #attempts)
     }
@@ -145,11 +147,8 @@ impl Expansion<'_> {
     fn pause(&self) -> TokenStream {
         let (runtime, live) = (self.runtime, self.live());
         let paused = self.wait(&code!(call.pause(#live)));
-        code!(if call.must_pause(#live) {
-            if let #runtime::Some(result) = #paused {
-                return result;
-            }
-        })
+        let pause = code!(if let #runtime::Some(result) = #paused { return result; });
+        if self.is_gated() { code!(if call.must_pause(#live) { #pause }) } else { pause }
     }
 
     /// One attempt, in a scope of its own so that its error is gone before the wait.
@@ -166,7 +165,7 @@ impl Expansion<'_> {
         code!({
             #macros
             match #run {
-                #runtime::Ok(value) => if let #runtime::Some(value) = #succeeded { return call.ok(value); },
+                #runtime::Ok(value) => if #succeeded { return call.ok(value); } else { call.hold(value); },
                 #runtime::Err(error) => if let #runtime::Some(error) = #failed { return call.err(error); },
             }
         })
@@ -188,8 +187,15 @@ impl Expansion<'_> {
     fn run(&self) -> TokenStream {
         let runtime = self.runtime;
         let (capture, block) = ((!self.arguments.borrows).then(|| quote!(move)), self.block());
+        let (mut body, marker) = match self.function.is_async {
+            true => (code!(async #capture #block), quote!(makes_keys)),
+            false => (code!(#capture || #block), quote!(makes_keys_blocking)),
+        };
+        if self.function.mentions.makes_keys {
+            body = code!(#runtime::#marker(#body));
+        }
         if !self.function.is_async {
-            code!(call.attempt_blocking(#capture || #block))
+            code!(call.attempt_blocking(#body))
         } else if self.is_limited() {
             let cancel = if self.options.cancel.is_some() {
                 code!(#runtime::Some(cancel))
@@ -197,9 +203,9 @@ impl Expansion<'_> {
                 quote!(#runtime::None)
             };
             let interrupt = self.interrupt();
-            code!(call.attempt_limited(#cancel, #interrupt, async #capture #block).await)
+            code!(call.attempt_limited(#cancel, #interrupt, #body).await)
         } else {
-            code!(call.attempt(async #capture #block).await)
+            code!(call.attempt(#body).await)
         }
     }
 
@@ -220,7 +226,7 @@ impl Expansion<'_> {
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
         (
-            code!(call.succeeded(value, #live #key_now)),
+            code!(call.succeeded(#live #key_now)),
             quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #live #commit #key_copy, #on_retry)),
         )
     }

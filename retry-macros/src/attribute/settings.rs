@@ -27,7 +27,6 @@ pub fn define(
     let mentions = &function.mentions;
     let reads_past = mentions.attempt.or(mentions.feedback).is_some() || options.repair().is_some();
     fields.flag("reads_past", reads_past, &quote!(true));
-    fields.flag("makes_keys", mentions.makes_keys, &quote!(true));
     // A body that reads its attempt number can do something else next time.
     fields.flag("retry_nested", options.retry_nested || mentions.attempt.is_some(), &quote!(true));
 

@@ -2,82 +2,81 @@
 
 use std::{
     pin::Pin,
-    sync::Arc,
     task::{Context, Poll},
 };
 
 use pin_project_lite::pin_project;
 
-use super::state::Stage;
+use super::state::{CallState, Describe, Stage};
 use crate::{
-    context::{Entered, Log},
+    context::{KeyMaker, in_attempt},
     model::Interrupted,
     time::Limit,
 };
 
 pin_project! {
     /// A body, polled so that the calls inside it report to its call.
-    pub struct InAttempt<'a, F> {
-        pub(crate) log: &'a mut Option<Arc<Log>>,
-        pub(crate) makes_keys: bool,
+    pub struct InAttempt<'a, D: Describe, F> {
+        pub(super) call: &'a mut CallState<D>,
         #[pin]
-        pub(crate) body: F,
+        pub(super) body: F,
     }
 }
 
-impl InAttempt<'_, ()> {
-    /// Runs one poll, or the whole of a blocking body.
-    #[inline(always)]
-    pub(crate) fn run<T>(
-        log: &mut Option<Arc<Log>>,
-        makes_keys: bool,
-        work: impl FnOnce() -> T,
-    ) -> T {
-        if let Some(log) = log {
-            begin_poll(log);
-        }
-        let _entered = Entered::new(log, makes_keys);
-        work()
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn begin_poll(log: &Log) {
-    log.lock().begin_poll();
-}
-
-impl<F: Future> Future for InAttempt<'_, F> {
+impl<D: Describe, F: Future> Future for InAttempt<'_, D, F> {
     type Output = F::Output;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        InAttempt::run(this.log, *this.makes_keys, || this.body.poll(cx))
+        in_attempt(*this.call, || this.body.poll(cx))
     }
 }
 
 pin_project! {
     /// An attempt under `timeout`, `deadline` or `cancel`.
-    pub struct Limited<'a, 'c, E, F> {
-        pub(super) stage: &'a mut Stage,
+    pub struct Limited<'a, 'c, D: Describe, E, F> {
         pub(super) interrupt: fn(Interrupted) -> E,
         #[pin]
-        pub(super) attempt: InAttempt<'a, Limit<'c, F>>,
+        pub(super) attempt: InAttempt<'a, D, Limit<'c, F>>,
     }
 }
 
-impl<T, E, F: Future<Output = Result<T, E>>> Future for Limited<'_, '_, E, F> {
+impl<D: Describe, T, E, F: Future<Output = Result<T, E>>> Future for Limited<'_, '_, D, E, F> {
     type Output = F::Output;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        this.attempt.poll(cx).map(|result| {
+        let mut this = self.project();
+        this.attempt.as_mut().poll(cx).map(|result| {
             result.unwrap_or_else(|interrupted| {
-                **this.stage = Stage::Interrupted(interrupted);
+                this.attempt.project().call.stage = Stage::Interrupted(interrupted);
                 Err((this.interrupt)(interrupted))
             })
         })
+    }
+}
+
+pin_project! {
+    /// A body that names a maker of random ids, and so may give its effects new keys each time.
+    pub struct MakesKeys<F> {
+        #[pin]
+        body: F,
+    }
+}
+
+pub const fn makes_keys<F>(body: F) -> MakesKeys<F> {
+    MakesKeys { body }
+}
+
+pub fn makes_keys_blocking<T>(body: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    || KeyMaker::around(body)
+}
+
+impl<F: Future> Future for MakesKeys<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        KeyMaker::around(|| self.project().body.poll(cx))
     }
 }

@@ -1,6 +1,6 @@
 //! The steps of the loop, and the errors and the value that pass through them.
 
-use std::{fmt::Display, pin::Pin, sync::Arc};
+use std::{fmt::Display, mem::ManuallyDrop, pin::Pin, sync::Arc};
 
 use super::{
     attempt::{InAttempt, Limited},
@@ -11,6 +11,7 @@ use super::{
     state::{CallState, Describe, Stage},
 };
 use crate::{
+    context::in_attempt,
     model::{Classify, Interrupted, Verdict},
     rules::{Decision, Reported, Settings},
     time::{CancellationToken, Clock, Limit},
@@ -19,7 +20,7 @@ use crate::{
 /// One call. `V` and `E` hold its value and its errors while it waits, if they can.
 pub struct Call<D: Describe, V, E> {
     pub(crate) state: CallState<D>,
-    held: Option<Box<Held<V, E>>>,
+    held: ManuallyDrop<Option<Box<Held<V, E>>>>,
 }
 
 struct Held<V, E> {
@@ -32,7 +33,7 @@ type Finished<V, E> = Option<Result<<V as Holder>::Item, <E as Holder>::Item>>;
 impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     #[inline(always)]
     pub(crate) fn new(described: D) -> Self {
-        Self { state: CallState::new(described), held: None }
+        Self { state: CallState::new(described), held: ManuallyDrop::new(None) }
     }
 
     /// What `attempt!()` and `feedback!()` read.
@@ -59,7 +60,19 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     ) -> Pin<Box<impl Future<Output = Finished<V, E>> + use<'a, D, V, E>>> {
         let Live { shared, interrupt, .. } = live;
         Box::pin(async move {
-            self.state.pause(shared).await;
+            if self.state.stage == Stage::Waiting {
+                // Boxed again, as most waiting calls need room only for a timer.
+                let refusal = if shared.cancel.is_some() || shared.upstream.is_some() {
+                    Box::pin(self.state.take_turn(shared)).await
+                } else {
+                    self.state.back_off(None).await;
+                    None
+                };
+                self.state.start_or_stop(shared, refusal);
+            }
+            if self.state.has_unstored() {
+                Box::pin(self.state.wait_until_stored()).await;
+            }
             if self.state.stage == Stage::Delivering {
                 self.state.stage = Stage::Ended;
                 return self.held().value.take().map(Ok);
@@ -74,16 +87,14 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     }
 
     #[inline(always)]
-    pub fn attempt<F>(&mut self, body: F) -> InAttempt<'_, F> {
-        let state = &mut self.state;
-        state.stage = Stage::Attempting;
-        InAttempt { makes_keys: state.settings().makes_keys, log: &mut state.log, body }
+    pub fn attempt<F>(&mut self, body: F) -> InAttempt<'_, D, F> {
+        self.state.stage = Stage::Attempting;
+        InAttempt { call: &mut self.state, body }
     }
 
     #[inline(always)]
     pub fn attempt_blocking<R>(&mut self, body: impl FnOnce() -> R) -> R {
-        let InAttempt { log, makes_keys, body } = self.attempt(body);
-        InAttempt::run(log, makes_keys, body)
+        in_attempt(self.attempt(()).call, body)
     }
 
     /// An attempt under `timeout`, `deadline` and `cancel`.
@@ -93,38 +104,40 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         cancel: Option<&'c CancellationToken>,
         interrupt: fn(Interrupted) -> E::Item,
         body: F,
-    ) -> Limited<'_, 'c, E::Item, F> {
-        let state = &mut self.state;
-        let &Settings { timeout, deadline, effect, clock, makes_keys, .. } = state.settings();
+    ) -> Limited<'_, 'c, D, E::Item, F> {
+        let state = &self.state;
+        let &Settings { timeout, deadline, effect, clock, .. } = state.settings();
         let left = deadline.map(|deadline| deadline.saturating_sub(state.elapsed(state.now())));
         let time = (left.zip(Some(Interrupted::Deadline)).into_iter())
             .chain(timeout.zip(Some(Interrupted::Timeout)))
             .min_by_key(|(allowed, _)| *allowed);
         // Cancellation lets an effect finish.
         let body = Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable()));
-        state.stage = Stage::Attempting;
-        let attempt = InAttempt { log: &mut state.log, makes_keys, body };
-        Limited { stage: &mut state.stage, interrupt, attempt }
+        Limited { interrupt, attempt: self.attempt(body) }
     }
 
-    /// Takes a success, and gives the value back unless there are records to wait for.
+    /// Takes a success. False if there are records to wait for, so that the call must `hold` the value.
     #[inline(always)]
-    pub fn succeeded(&mut self, value: V::Item, live: Live<'_, E::Item>) -> Option<V::Item> {
-        if self.state.succeeded(live.shared, live.key_changed) {
-            return Some(value);
-        }
-        self.deliver(value)
+    pub fn succeeded(&mut self, live: Live<'_, E::Item>) -> bool {
+        self.state.succeeded(live.shared, live.key_changed);
+        !(self.state.is_eventful && self.must_hold_value())
     }
 
     #[cold]
     #[inline(never)]
-    fn deliver(&mut self, value: V::Item) -> Option<V::Item> {
-        if !V::CAN_HOLD {
-            self.state.block_until_stored();
-            return Some(value);
+    pub fn hold(&mut self, value: V::Item) {
+        self.held().value.put(value);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn must_hold_value(&mut self) -> bool {
+        if V::CAN_HOLD && self.state.has_unstored() {
+            self.state.stage = Stage::Delivering;
+            return true;
         }
-        self.state.stage = Stage::Delivering;
-        self.held().value.put(value)
+        self.state.block_until_stored();
+        false
     }
 
     /// Takes a failure, and gives the call's error if the call is over and has nothing to wait for.
@@ -190,5 +203,14 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     #[inline(always)]
     pub const fn err(&self, error: E::Item) -> Result<V::Item, E::Item> {
         Err(error)
+    }
+}
+
+impl<D: Describe, V, E> Drop for Call<D, V, E> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.state.is_eventful {
+            self.held.take();
+        }
     }
 }

@@ -15,29 +15,20 @@ use crate::{
 };
 
 impl<D: Describe> CallState<D> {
-    /// Ends the call on a success. False if it has records to wait for.
     #[inline(always)]
-    pub fn succeeded(&mut self, shared: Shared<'_>, key_changed: bool) -> bool {
+    pub fn succeeded(&mut self, shared: Shared<'_>, key_changed: bool) {
         if let Some(upstream) = shared.upstream {
             let ticket = self.upstream_use().map(|used| used.ticket).unwrap_or_default();
             upstream.succeeded(ticket, self.settings().clock);
         }
-        self.stage = Stage::Ended;
-        let concerns_others = context::is_inside()
-            && (context::has_logs() || self.settings().effect.is_unrepeatable());
-        if self.progress.is_some()
-            || self.log.is_some()
-            || self.running.is_some()
-            || concerns_others
-        {
-            return self.report_success(key_changed);
+        if self.is_eventful {
+            self.report_success(key_changed);
         }
-        true
     }
 
     #[cold]
     #[inline(never)]
-    fn report_success(&mut self, key_changed: bool) -> bool {
+    fn report_success(&mut self, key_changed: bool) {
         // A call that only waited for its turn leaves no record.
         if let Some(failure) = self.progress.as_ref().and_then(|it| it.journal.last()) {
             let twice = self.log.as_ref().is_some_and(|log| log.lock().effects.changed_key());
@@ -52,7 +43,6 @@ impl<D: Describe> CallState<D> {
             }
         }
         self.leave(Trace::Success, key_changed);
-        !self.has_unstored()
     }
 
     /// Ends the call without a success. `interrupted` is its error if it holds none.
@@ -99,16 +89,20 @@ impl<D: Describe> CallState<D> {
 
     #[cold]
     #[inline(never)]
-    fn abandon_unawaited(&mut self) {
+    fn release(&mut self) {
         self.abandon();
         // A panic may end the process, and nothing can be awaited here.
         if thread::panicking() {
             self.block_briefly();
         }
+        drop((self.progress.take(), self.log.take()));
     }
 
-    /// Ends a call that is being dropped before its end.
+    /// Ends a call that is being dropped, unless it has ended already.
     pub fn abandon(&mut self) {
+        if self.stage == Stage::Ended || !self.is_eventful {
+            return;
+        }
         let may_be_applying =
             self.stage != Stage::Waiting && self.settings().effect.is_unrepeatable();
         let is_cut_short =
@@ -188,8 +182,8 @@ impl<D: Describe> CallState<D> {
 impl<D: Describe> Drop for CallState<D> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.stage != Stage::Ended {
-            self.abandon_unawaited();
+        if self.is_eventful {
+            self.release();
         }
     }
 }

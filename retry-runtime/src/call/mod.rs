@@ -4,7 +4,7 @@
 //! loop {
 //!     if call.must_pause(live) && let Some(result) = call.pause(live).await { return result }
 //!     match call.attempt(async move { body }).await {
-//!         Ok(value) => if let Some(value) = call.succeeded(value, live) { return Ok(value) },
+//!         Ok(value) => if call.succeeded(live) { return Ok(value) } else { call.hold(value) },
 //!         Err(error) => if let Some(error) = call.failed(error, classify, live, on_retry) { return Err(error) },
 //!     }
 //! }
@@ -25,7 +25,7 @@ mod pause;
 mod probe;
 mod state;
 
-pub(crate) use attempt::InAttempt;
+pub use attempt::{makes_keys, makes_keys_blocking};
 pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
 pub(crate) use driver::Call;
 pub(crate) use failure::Failed;

@@ -1,9 +1,7 @@
 //! The time between attempts: the backoff, and the upstream's line.
 
 use std::{
-    future::poll_fn,
-    mem, ptr,
-    task::Poll,
+    ptr,
     time::{Duration, Instant},
 };
 
@@ -14,31 +12,13 @@ use super::{
 use crate::{
     model::Interrupted,
     rules::{Refusal, objection_to_start},
-    time::{Limit, after, skips_waits},
+    time::{Limit, Timer, after, skips_waits},
     upstream::Upstream,
 };
 
 impl<D: Describe> CallState<D> {
-    /// Waits, and then begins the next attempt. If the call has ended, waits for its records instead.
-    pub(super) async fn pause(&mut self, shared: Shared<'_>) {
-        if self.stage == Stage::Waiting {
-            // Boxed, as most waiting calls need room only for a timer.
-            let refusal = if shared.cancel.is_some() || shared.upstream.is_some() {
-                let clock = self.settings().clock;
-                let turn = Limit::new(self.take_turn(shared), clock, None, shared.cancel);
-                Box::pin(turn).await.ok().flatten()
-            } else {
-                self.back_off().await;
-                None
-            };
-            self.start_or_stop(shared, refusal);
-        }
-        if self.has_unstored() {
-            Box::pin(self.wait_until_stored()).await;
-        }
-    }
-
-    fn start_or_stop(&mut self, shared: Shared<'_>, refusal: Option<Refusal>) {
+    /// Begins the attempt whose wait is over, or ends the call.
+    pub(super) fn start_or_stop(&mut self, shared: Shared<'_>, refusal: Option<Refusal>) {
         let now = self.now();
         // Without an error in hand or a way to make one, an attempt is all that is left.
         let can_stop =
@@ -53,46 +33,31 @@ impl<D: Describe> CallState<D> {
         }
     }
 
-    /// The call's own part of the wait. It can be dropped and resumed.
-    pub fn back_off(&mut self) -> impl Future<Output = ()> + use<D> {
+    /// The call's own part of the wait, counted from `start` or else from the failure.
+    pub fn back_off(&mut self, start: Option<Instant>) -> Timer {
         let clock = self.settings().clock;
-        let mut must_yield = false;
-        let due = self.progress.as_mut().and_then(|progress| {
-            if let Wait::Planned { own, planned } = progress.wait {
-                must_yield = own.is_zero() || skips_waits();
-                progress.wait = if must_yield && !own.is_zero() {
-                    progress.skipped = progress.skipped.saturating_add(own);
-                    Wait::Skipped(planned)
-                } else {
-                    Wait::Until(after(clock.now(), own))
-                };
+        let Some(progress) = &mut *self.progress else { return Timer::Now { must_yield: false } };
+        match progress.wait {
+            // Other tasks get a turn, however many retries there are.
+            Wait::Planned { own, planned } if own.is_zero() || skips_waits() => {
+                progress.skipped = progress.skipped.saturating_add(own);
+                progress.wait = if own.is_zero() { Wait::None } else { Wait::Skipped(planned) };
+                Timer::Now { must_yield: true }
             }
-            if let Wait::Until(due) = progress.wait {
-                Some(due).filter(|_| !must_yield)
-            } else {
-                None
-            }
-        });
-        async move {
-            match due {
-                Some(due) => clock.sleep_until(due).await,
-                // Other tasks get a turn, however many retries there are.
-                None => {
-                    poll_fn(|cx| {
-                        if !mem::take(&mut must_yield) {
-                            return Poll::Ready(());
-                        }
-                        cx.waker().wake_by_ref();
-                        Poll::Pending
-                    })
-                    .await;
-                }
-            }
+            Wait::Planned { own, .. } => clock
+                .sleep_until(after(start.or(progress.since).unwrap_or_else(|| clock.now()), own)),
+            Wait::None | Wait::Skipped(_) => Timer::Now { must_yield: false },
         }
     }
 
-    async fn take_turn(&mut self, shared: Shared<'_>) -> Option<Refusal> {
-        self.back_off().await;
+    /// The whole wait of a call with a `cancel` token or an upstream.
+    pub(super) async fn take_turn(&mut self, shared: Shared<'_>) -> Option<Refusal> {
+        let clock = self.settings().clock;
+        Limit::new(self.queue(shared), clock, None, shared.cancel).await.ok()?
+    }
+
+    async fn queue(&mut self, shared: Shared<'_>) -> Option<Refusal> {
+        self.back_off(None).await;
         let now = self.now();
         let (upstream, _) = self.use_upstream(shared, now)?;
         let caller = self.caller(now);
@@ -119,7 +84,7 @@ impl<D: Describe> CallState<D> {
     /// For a hand-written loop: begins the attempt that it has gone on to make. If it did its own
     /// waiting, that is taken to have been as planned.
     pub fn resume(&mut self) {
-        let (Stage::Waiting, Some(progress)) = (self.stage, &self.progress) else { return };
+        let (Stage::Waiting, Some(progress)) = (self.stage, &*self.progress) else { return };
         let now = self.now();
         self.begin_attempt(match (progress.wait, progress.since) {
             (Wait::Planned { planned, .. }, Some(since)) => after(since, planned).min(now),
@@ -127,7 +92,7 @@ impl<D: Describe> CallState<D> {
         });
     }
 
-    fn begin_attempt(&mut self, now: Instant) {
+    pub fn begin_attempt(&mut self, now: Instant) {
         self.close_wait(now);
         let progress = self.progress(now);
         progress.spent.attempts += 1;
@@ -146,6 +111,6 @@ impl<D: Describe> CallState<D> {
         };
         progress.journal.waited(waited);
         #[cfg(feature = "metrics")]
-        crate::record::telemetry::waited(&self.described.name(), waited);
+        crate::record::metrics::waited(&self.described.name(), waited);
     }
 }

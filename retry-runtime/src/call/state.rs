@@ -2,16 +2,17 @@
 
 use std::{
     borrow::Cow,
+    mem::ManuallyDrop,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use super::past::Past;
 use crate::{
-    context::{self, GiveUp, Log, Running},
+    context::{self, GiveUp, Log, LogOwner, Running},
     key::KeyRef,
     model::{Interrupted, Outcome},
-    record::{self, CallId, Journal, Unstored, review},
+    record::{self, CallId, Journal, Unstored},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
     time,
@@ -26,6 +27,24 @@ pub trait Describe {
     fn settings(&self) -> &Settings;
     fn key(&self) -> &KeyRef<'_>;
     fn name(&self) -> Cow<'static, str>;
+}
+
+fn id_of(described: &impl Describe) -> CallId {
+    let key = described.key();
+    let idempotency_key = key.is_present().then(|| shorten(key.to_string(), KEY_LIMIT));
+    CallId { function: described.name(), idempotency_key }
+}
+
+#[inline(always)]
+fn start_time(described: &impl Describe) -> Option<Instant> {
+    let settings = described.settings();
+    (settings.limits_total_time() || record::may_be_read()).then(|| settings.clock.now())
+}
+
+#[inline(always)]
+fn begin_effect(described: &impl Describe) -> Option<Box<Running>> {
+    (described.settings().effect.is_unrepeatable() && context::is_inside())
+        .then(|| Running::begin(Some(id_of(described))).into())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,10 +64,25 @@ pub(crate) struct CallState<D: Describe> {
     pub stage: Stage,
     /// Read only if someone needs to know, and otherwise at the first failure.
     pub(super) started: Option<Instant>,
-    pub(super) progress: Option<Box<Progress>>,
-    pub log: Option<Arc<Log>>,
+    /// False while the call's end would need no work: it is no effect, has met no log, and owns none
+    /// of the three below. They are dropped by hand, so that a success inlines only this check.
+    pub is_eventful: bool,
+    pub(super) progress: ManuallyDrop<Option<Box<Progress>>>,
+    pub(super) log: ManuallyDrop<Option<Arc<Log>>>,
     /// Set for an effect that began inside another call.
-    pub(super) running: Option<Box<Running>>,
+    pub(super) running: ManuallyDrop<Option<Box<Running>>>,
+}
+
+impl<D: Describe> LogOwner for CallState<D> {
+    #[inline(always)]
+    fn log(&self) -> Option<&Arc<Log>> {
+        self.log.as_ref()
+    }
+
+    #[cold]
+    fn adopt(&mut self, own: Option<Arc<Log>>) {
+        (*self.log, self.is_eventful) = (own.or(self.log.take()), true);
+    }
 }
 
 /// The state of a call that did not simply succeed. Many may be waiting, so what is rare is boxed.
@@ -72,15 +106,41 @@ pub(super) struct Progress {
     pub ending: Option<Box<Ending>>,
 }
 
+impl Progress {
+    #[cold]
+    fn new(started: &mut Option<Instant>, is_attempting: bool, now: Instant) -> Box<Self> {
+        let since = if is_attempting { *started } else { Some(now) };
+        let mut started_at = SystemTime::now();
+        match started {
+            Some(started) => started_at -= now.saturating_duration_since(*started),
+            None => *started = Some(now),
+        }
+        Box::new(Self {
+            spent: Spent { attempts: is_attempting.into(), ..Spent::default() },
+            journal: Journal::default(),
+            choice: Choice::default(),
+            past: None,
+            started_at,
+            since,
+            wait: Wait::None,
+            skipped: Duration::ZERO,
+            not_before: None,
+            half_done: false,
+            key_changed: false,
+            upstream: None,
+            ending: None,
+        })
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Wait {
     None,
-    /// The call's `own` part of a `planned` wait has not begun. An upstream's line holds it for the rest.
+    /// The call sleeps for its `own` part of a `planned` wait. An upstream's line holds it for the rest.
     Planned {
         own: Duration,
         planned: Duration,
     },
-    Until(Instant),
     /// `no_wait` skipped a wait of this length.
     Skipped(Duration),
 }
@@ -104,25 +164,26 @@ pub(super) struct Ending {
 impl<D: Describe> CallState<D> {
     #[inline(always)]
     pub fn new(described: D) -> Self {
-        let (started, progress, log, running) = (None, None, None, None);
-        let mut call = Self { described, stage: Stage::Waiting, started, progress, log, running };
-        call.start_clock();
-        call.start_running();
-        call
-    }
-
-    #[inline(always)]
-    pub fn start_clock(&mut self) {
-        if self.settings().limits_total_time() || review::has_sink() || record::is_observed() {
-            self.started = Some(self.now());
+        Self {
+            started: start_time(&described),
+            running: ManuallyDrop::new(begin_effect(&described)),
+            is_eventful: described.settings().effect.is_unrepeatable(),
+            described,
+            stage: Stage::Waiting,
+            progress: ManuallyDrop::new(None),
+            log: ManuallyDrop::new(None),
         }
     }
 
-    #[inline(always)]
-    pub fn start_running(&mut self) {
-        if self.settings().effect.is_unrepeatable() && context::is_inside() {
-            self.running = Some(Running::begin(Some(self.id())).into());
-        }
+    #[inline]
+    pub fn restart_clock(&mut self) {
+        self.started = start_time(&self.described);
+    }
+
+    /// Tells the attempts around the call of its new key.
+    #[inline]
+    pub fn rekey(&mut self) {
+        *self.running = begin_effect(&self.described);
     }
 
     #[inline(always)]
@@ -130,14 +191,12 @@ impl<D: Describe> CallState<D> {
         self.described.settings()
     }
 
-    pub(super) fn now(&self) -> Instant {
+    pub fn now(&self) -> Instant {
         self.settings().clock.now()
     }
 
     pub(super) fn id(&self) -> CallId {
-        let key = self.described.key();
-        let idempotency_key = key.is_present().then(|| shorten(key.to_string(), KEY_LIMIT));
-        CallId { function: self.described.name(), idempotency_key }
+        id_of(&self.described)
     }
 
     pub fn past(&self) -> Option<&Arc<Past>> {
@@ -150,27 +209,11 @@ impl<D: Describe> CallState<D> {
     }
 
     /// The call's progress, which begins at `now` if it had none.
+    #[inline]
     pub(super) fn progress(&mut self, now: Instant) -> &mut Progress {
+        self.is_eventful = true;
         let Self { started, stage, .. } = self;
-        self.progress.get_or_insert_with(|| {
-            let since = if *stage == Stage::Waiting { Some(now) } else { *started };
-            let elapsed = now.saturating_duration_since(*started.get_or_insert(now));
-            Box::new(Progress {
-                spent: Spent { attempts: (*stage != Stage::Waiting).into(), ..Spent::default() },
-                journal: Journal::default(),
-                choice: Choice::default(),
-                past: None,
-                started_at: SystemTime::now() - elapsed,
-                since,
-                wait: Wait::None,
-                skipped: Duration::ZERO,
-                not_before: None,
-                half_done: false,
-                key_changed: false,
-                upstream: None,
-                ending: None,
-            })
-        })
+        self.progress.get_or_insert_with(|| Progress::new(started, *stage != Stage::Waiting, now))
     }
 
     /// [`progress`](Self::progress), without reading the clock if there is some.
@@ -186,7 +229,7 @@ impl<D: Describe> CallState<D> {
 
     /// `None` once it is too late to start an attempt.
     pub(super) fn time_left(&self, now: Instant) -> Option<Duration> {
-        self.settings().time_left(self.elapsed(now))
+        self.settings().time_left(|| self.elapsed(now))
     }
 
     pub(super) fn upstream_use(&self) -> Option<&UpstreamUse> {

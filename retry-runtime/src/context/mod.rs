@@ -16,4 +16,4 @@ pub(crate) use log::{Attempted, Log};
 pub use report::Commit;
 pub(crate) use report::{Running, each_log, gave_up_before, hand_over, note_fresh_key};
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
-pub(crate) use stack::{Entered, apart, has_logs, is_inside, known_logs};
+pub(crate) use stack::{KeyMaker, LogOwner, apart, has_logs, in_attempt, is_inside, known_logs};

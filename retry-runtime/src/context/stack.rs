@@ -15,23 +15,28 @@ use super::log::Log;
 
 type Level = Vec<(Option<Id>, Arc<Log>)>;
 
+const HAS_LOGS: u32 = 1 << 31;
+
 thread_local! {
+    /// The number of attempts, with `HAS_LOGS` set unless `LEVELS` is empty. A success reads only this.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
     /// The depth of the innermost attempt whose body makes keys.
     static KEY_MAKER: Cell<u32> = const { Cell::new(0) };
     static LEVELS: RefCell<Vec<Level>> = const { RefCell::new(Vec::new()) };
-    /// The length of `LEVELS`. It is quicker to read, having no destructor.
-    static LEVEL_COUNT: Cell<u32> = const { Cell::new(0) };
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn is_inside() -> bool {
     DEPTH.get() > 0
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn has_logs() -> bool {
-    LEVEL_COUNT.get() > 0
+    DEPTH.get() & HAS_LOGS != 0
+}
+
+fn depth() -> u32 {
+    DEPTH.get() & !HAS_LOGS
 }
 
 /// Gives the default only while the thread ends.
@@ -39,7 +44,7 @@ fn with_levels<T: Default>(work: impl FnOnce(&mut Vec<Level>) -> T) -> T {
     let output = LEVELS.try_with(|levels| {
         let mut levels = levels.borrow_mut();
         let output = work(&mut levels);
-        LEVEL_COUNT.set(levels.len() as u32);
+        DEPTH.set(if levels.is_empty() { depth() } else { depth() | HAS_LOGS });
         output
     });
     output.unwrap_or_default()
@@ -70,7 +75,7 @@ impl Around {
             find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
         };
         let logs = with_levels(|levels| {
-            levels.resize_with(DEPTH.get() as usize, Level::new);
+            levels.resize_with(depth() as usize, Level::new);
             levels.iter_mut().map(log).collect()
         });
         Self { logs, key_makers: KEY_MAKER.get() as usize }
@@ -78,63 +83,87 @@ impl Around {
 
     /// Runs `work` inside these attempts, as well as those of this thread.
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let mut logs: Vec<_> = self.logs.iter().cloned().map(Some).collect();
-        // The innermost must be left first, and a `Vec` drops its first element first.
-        let mut entered: Vec<_> = (logs.iter_mut().enumerate())
-            .map(|(index, log)| Entered::new(log, index < self.key_makers))
-            .collect();
-        entered.reverse();
+        let outer_depth = depth();
+        self.logs.iter().for_each(push);
+        let _entered: Vec<_> = self.logs.iter().map(|_| Entered(|_| {})).collect();
+        let _makers =
+            (self.key_makers > 0).then(|| KeyMaker::at(outer_depth + self.key_makers as u32));
         work()
     }
 }
 
-/// One poll of an attempt, or the whole of a blocking one. Dropping it leaves the attempt.
-pub(crate) struct Entered<'a> {
-    log: &'a mut Option<Arc<Log>>,
-    outer_depth: u32,
-    outer_key_maker: Option<u32>,
+/// Runs one poll of an attempt, or the whole of a blocking one.
+#[inline(always)]
+pub(crate) fn in_attempt<T>(owner: &mut impl LogOwner, work: impl FnOnce() -> T) -> T {
+    match owner.log() {
+        Some(log) => begin_poll(log),
+        None => DEPTH.set(DEPTH.get() + 1),
+    }
+    let _entered = Entered(|log| owner.adopt(log));
+    work()
 }
 
-impl<'a> Entered<'a> {
-    #[inline(always)]
-    pub fn new(log: &'a mut Option<Arc<Log>>, makes_keys: bool) -> Self {
-        let outer_depth = DEPTH.get();
-        DEPTH.set(outer_depth + 1);
-        if let Some(log) = log {
-            push(log, outer_depth);
-        }
-        let outer_key_maker = makes_keys.then(|| KEY_MAKER.replace(outer_depth + 1));
-        Self { log, outer_depth, outer_key_maker }
-    }
-}
-
-impl Drop for Entered<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        DEPTH.set(self.outer_depth);
-        if let Some(outer) = self.outer_key_maker {
-            KEY_MAKER.set(outer);
-        }
-        if LEVEL_COUNT.get() > self.outer_depth {
-            pop(self.log);
-        }
-    }
+/// A call, as far as its attempts need one.
+pub(crate) trait LogOwner {
+    fn log(&self) -> Option<&Arc<Log>>;
+    /// Ends a poll in which there were logs, among them `own` if this call has one.
+    fn adopt(&mut self, own: Option<Arc<Log>>);
 }
 
 #[cold]
 #[inline(never)]
-fn push(log: &Arc<Log>, outer_depth: u32) {
+fn begin_poll(log: &Arc<Log>) {
+    log.lock().begin_poll();
+    push(log);
+}
+
+fn push(log: &Arc<Log>) {
     with_levels(|levels| {
-        levels.resize_with(outer_depth as usize, Level::new);
+        levels.resize_with(depth() as usize, Level::new);
         levels.push(vec![(try_id(), Arc::clone(log))]);
     });
+    DEPTH.set(DEPTH.get() + 1);
+}
+
+/// Leaves the innermost attempt when it is dropped, even by a panic, and passes on its log.
+struct Entered<F: FnMut(Option<Arc<Log>>)>(F);
+
+impl<F: FnMut(Option<Arc<Log>>)> Drop for Entered<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+        if has_logs() {
+            self.0(pop());
+        }
+    }
 }
 
 #[cold]
 #[inline(never)]
-fn pop(log: &mut Option<Arc<Log>>) {
-    let level = with_levels(Vec::pop).unwrap_or_default();
-    *log = log.take().or_else(|| find(&level, try_id()));
+fn pop() -> Option<Arc<Log>> {
+    let level = with_levels(|levels| (levels.len() > depth() as usize).then(|| levels.pop())?)?;
+    find(&level, try_id())
+}
+
+/// While it lives, the keys of the effects inside this attempt are taken to be new each time.
+pub(crate) struct KeyMaker(u32);
+
+impl KeyMaker {
+    fn at(depth: u32) -> Self {
+        Self(KEY_MAKER.replace(depth))
+    }
+
+    /// Runs a blocking body that names a maker of random ids.
+    pub fn around<T>(body: impl FnOnce() -> T) -> T {
+        let _maker = Self::at(depth());
+        body()
+    }
+}
+
+impl Drop for KeyMaker {
+    fn drop(&mut self) {
+        KEY_MAKER.set(self.0);
+    }
 }
 
 /// Runs `work` as if no attempt were around it.

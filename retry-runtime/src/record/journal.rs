@@ -15,7 +15,9 @@ const TAG_LIMIT: usize = 80;
 
 #[derive(Debug, Default)]
 pub(crate) struct Journal {
-    failures: Vec<Failure>,
+    earlier: Vec<Failure>,
+    /// Apart, since most calls fail once, and many may be waiting.
+    latest: Option<Failure>,
     /// The attempt whose failure the caller may get, which is kept wherever it falls.
     pinned: u32,
 }
@@ -28,15 +30,14 @@ impl Journal {
         error: &dyn Display,
         took: Option<Duration>,
     ) {
-        if self.failures.len() == FIRST_KEPT + LAST_KEPT {
-            let is_pinned = self.failures[FIRST_KEPT].attempt == self.pinned;
-            self.failures.remove(FIRST_KEPT + usize::from(is_pinned));
+        self.earlier.extend(self.latest.take());
+        if self.earlier.len() == FIRST_KEPT + LAST_KEPT {
+            let is_pinned = self.earlier[FIRST_KEPT].attempt == self.pinned;
+            self.earlier.remove(FIRST_KEPT + usize::from(is_pinned));
         }
-        // Most calls fail once, and many may be waiting at once.
-        self.failures.reserve_exact(1);
         let may_quote = verdict.class() != Class::Repairable || review::includes_content();
         let rejected = verdict.feedback().and_then(|feedback| feedback.rejected());
-        self.failures.push(Failure {
+        self.latest = Some(Failure {
             attempt,
             class: verdict.class(),
             tag: tag_of(verdict),
@@ -53,21 +54,26 @@ impl Journal {
 
     /// Sets the wait after the latest failure.
     pub fn waited(&mut self, wait: Duration) {
-        if let Some(failure) = self.failures.last_mut() {
+        if let Some(failure) = &mut self.latest {
             failure.waited_ms = millis(wait);
         }
     }
 
     pub fn last(&self) -> Option<&Failure> {
-        self.failures.last()
+        self.latest.as_ref()
     }
 
     pub fn message_of(&self, attempt: u32) -> Option<&str> {
-        self.failures.iter().find(|failure| failure.attempt == attempt)?.message()
+        self.earlier
+            .iter()
+            .chain(&self.latest)
+            .find(|failure| failure.attempt == attempt)?
+            .message()
     }
 
     pub fn take(&mut self) -> Vec<Failure> {
-        std::mem::take(&mut self.failures)
+        self.earlier.extend(self.latest.take());
+        std::mem::take(&mut self.earlier)
     }
 }
 

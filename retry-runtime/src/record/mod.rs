@@ -3,6 +3,8 @@
 mod account;
 mod explain;
 mod journal;
+#[cfg(feature = "metrics")]
+pub(crate) mod metrics;
 mod observe;
 mod receipt;
 pub mod review;
@@ -12,6 +14,17 @@ pub(crate) use account::CallId;
 pub use account::{Failure, Record};
 pub use explain::{RetryError, explain};
 pub(crate) use journal::{Journal, millis, tag_of};
-pub(crate) use observe::{Observers, is_observed, tell_observers};
+pub(crate) use observe::{Observers, tell_observers};
 pub use observe::{observe, observe_blocking};
 pub(crate) use receipt::Unstored;
+
+/// Whether a record would have a reader, who will want to know when its call began.
+#[inline(always)]
+pub(crate) fn may_be_read() -> bool {
+    observe::has_ever_had_reader() && is_read_now()
+}
+
+#[cold]
+fn is_read_now() -> bool {
+    review::has_sink() || observe::is_observed()
+}

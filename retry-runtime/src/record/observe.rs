@@ -3,11 +3,17 @@
 use std::{
     cell::{Cell, RefCell},
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use super::account::Record;
 use crate::time::around_polls;
+
+/// Until this process has had a sink or an observer, one load rules both out.
+static HAS_HAD_READER: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static OBSERVERS: RefCell<Vec<Arc<dyn Observer>>> = const { RefCell::new(Vec::new()) };
@@ -79,8 +85,19 @@ fn locked<K>(kept: &Mutex<K>) -> MutexGuard<'_, K> {
     kept.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[inline]
-pub(crate) fn is_observed() -> bool {
+#[inline(always)]
+pub(super) fn has_ever_had_reader() -> bool {
+    HAS_HAD_READER.load(Relaxed)
+}
+
+pub(super) fn expect_reader() {
+    // Reading first keeps the threads of a busy process from writing to one cache line.
+    if !has_ever_had_reader() {
+        HAS_HAD_READER.store(true, Relaxed);
+    }
+}
+
+pub(super) fn is_observed() -> bool {
     IS_OBSERVED.get()
 }
 
@@ -101,6 +118,7 @@ impl Observers {
 
     /// Runs `work` under these observers, as well as those of this thread.
     pub fn around<T>(&self, work: impl FnOnce() -> T) -> T {
+        expect_reader();
         let mut all = Self::current();
         let is_new = |own: &&Arc<_>| !all.0.iter().any(|other| Arc::ptr_eq(own, other));
         all.0.extend(self.0.iter().filter(is_new).cloned().collect::<Vec<_>>());

@@ -13,7 +13,11 @@ use std::{
 };
 
 pub use super::receipt::Receipt;
-use super::{account::Record, observe::Observers, receipt::Unstored};
+use super::{
+    account::Record,
+    observe::{Observers, expect_reader},
+    receipt::Unstored,
+};
 
 static SINKS: RwLock<Vec<Arc<dyn Sink>>> = RwLock::new(Vec::new());
 static HAS_SINK: AtomicBool = AtomicBool::new(false);
@@ -65,6 +69,7 @@ impl std::fmt::Debug for SinkHandle {
 /// });
 /// ```
 pub fn set_sink(sink: impl Sink) -> SinkHandle {
+    expect_reader();
     let sink: Arc<dyn Sink> = Arc::new(sink);
     edit_sinks(|sinks| sinks.push(Arc::clone(&sink)));
     SinkHandle(sink)

@@ -1,4 +1,4 @@
-//! The events and metrics of retries and records. `docs/telemetry.md` lists their names.
+//! The events of retries and records. `docs/telemetry.md` lists their names.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -23,13 +23,7 @@ pub(crate) fn retrying(function: &Cow<'static, str>, failure: &Failure, wait: Du
         "retrying"
     );
     #[cfg(feature = "metrics")]
-    metrics::counter!("retry_retries_total", "function" => label(function), "class" => failure.class.as_str()).increment(1);
-}
-
-#[cfg(feature = "metrics")]
-#[expect(clippy::ptr_arg, reason = "a borrowed name is known to come from the source code")]
-pub(crate) fn waited(function: &Cow<'static, str>, wait: Duration) {
-    metrics::histogram!("retry_wait_seconds", "function" => label(function)).record(wait);
+    super::metrics::count("retry_retries_total", function, Some(("class", failure.class.as_str())));
 }
 
 pub(crate) fn ended(record: &Record) {
@@ -63,34 +57,10 @@ pub(crate) fn ended(record: &Record) {
     }
     #[cfg(feature = "metrics")]
     {
-        let function = label(&record.function);
-        metrics::counter!("retry_outcomes_total", "function" => function.clone(), "outcome" => record.outcome.as_str()).increment(1);
+        let outcome = Some(("outcome", record.outcome.as_str()));
+        super::metrics::count("retry_outcomes_total", &record.function, outcome);
         if record.in_doubt {
-            metrics::counter!("retry_in_doubt_total", "function" => function).increment(1);
+            super::metrics::count("retry_in_doubt_total", &record.function, None);
         }
     }
-}
-
-/// Names in the source code are finite. Those made at run time are not, so only the first few become labels.
-#[cfg(feature = "metrics")]
-#[expect(clippy::ptr_arg, reason = "a borrowed name is known to come from the source code")]
-fn label(function: &Cow<'static, str>) -> Cow<'static, str> {
-    use std::{
-        collections::BTreeSet,
-        sync::{Mutex, PoisonError},
-    };
-
-    const RUN_TIME_NAMES: usize = 200;
-    static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-
-    if let Cow::Owned(name) = function {
-        let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
-        if !seen.contains(name) {
-            if seen.len() == RUN_TIME_NAMES {
-                return "other".into();
-            }
-            seen.insert(name.clone());
-        }
-    }
-    function.clone()
 }

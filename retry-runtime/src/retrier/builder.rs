@@ -46,7 +46,8 @@ impl Retrier {
             Settings { repairable: Some(0), reads_past: true, ..Settings::new("", effect) };
         let mut call = CallState::new(Described { name: name.into(), settings, key: KeyRef::NONE });
         call.stage = Stage::Attempting;
-        let stepped = Stepped { call, commit: Commit::new(), is_waiting: false, was_polled: true };
+        let stepped =
+            Stepped { call, commit: Commit::new(), waiting_since: None, was_polled: true };
         Self { stepped, limits: [None; 2], shared: (), classify: (), on_retry: () }
     }
 }
@@ -56,7 +57,7 @@ impl<S, C, H> Retrier<S, C, H> {
     #[must_use]
     pub fn key(mut self, key: impl AsKey) -> Self {
         self.stepped.call.described.key = key.as_key().into_owned();
-        self.stepped.call.start_running();
+        self.stepped.call.rekey();
         self
     }
 
@@ -68,7 +69,7 @@ impl<S, C, H> Retrier<S, C, H> {
         let call = &mut self.stepped.call;
         call.described.settings = call.settings().overlay(policy);
         if call.settings().limits_total_time() {
-            call.start_clock();
+            call.restart_clock();
         }
         self.limits = [policy.timeout.or(self.limits[0]), policy.deadline.or(self.limits[1])];
         self

@@ -1,9 +1,9 @@
 //! A call whose name, effect and key are known only at run time.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Instant};
 
 use crate::{
-    call::{CallState, Describe, Stage},
+    call::{CallState, Describe},
     context::Commit,
     key::KeyRef,
     redact::redact,
@@ -41,7 +41,7 @@ impl Describe for Described {
 pub(super) struct Stepped {
     pub call: CallState<Described>,
     pub commit: Commit,
-    pub is_waiting: bool,
+    pub waiting_since: Option<Instant>,
     pub was_polled: bool,
 }
 
@@ -49,12 +49,10 @@ impl Drop for Stepped {
     #[inline]
     fn drop(&mut self) {
         let call = &mut self.call;
-        if call.stage != Stage::Ended {
-            if !self.is_waiting && call.settings().effect.is_unrepeatable() {
-                call.resume();
-            }
-            call.abandon();
+        if self.waiting_since.is_none() && call.settings().effect.is_unrepeatable() {
+            call.resume();
         }
+        call.abandon();
         call.block_briefly();
     }
 }

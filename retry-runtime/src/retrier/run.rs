@@ -80,7 +80,7 @@ impl<'a, S: Into<Shared<'a>>, C, H> Retrier<S, C, H> {
     {
         let (mut call, shared, classify, mut hook) = self.into_parts(Clock::Async);
         async move {
-            call.state.start_clock();
+            call.state.restart_clock();
             let live = || Live::sharing(shared).interrupt(E::from);
             loop {
                 if call.must_pause(live())
@@ -91,7 +91,7 @@ impl<'a, S: Into<Shared<'a>>, C, H> Retrier<S, C, H> {
                 let (own, attempt) = (OwnedAttempt(call.past()), &mut attempt);
                 let body = async move { attempt(own).await };
                 let result = call.attempt_limited(shared.cancel, E::from, body).await;
-                if let Some(result) = settle(&mut call, result, live(), &classify, &mut hook) {
+                if let Some(result) = settle(&mut call, result, live, &classify, &mut hook) {
                     return result;
                 }
             }
@@ -123,7 +123,7 @@ impl<'a, S: Into<Shared<'a>>, C, H> Retrier<S, C, H> {
             }
             let own = OwnedAttempt(call.past());
             let result = call.attempt_blocking(|| attempt(own));
-            if let Some(result) = settle(&mut call, result, live(), &classify, &mut hook) {
+            if let Some(result) = settle(&mut call, result, live, &classify, &mut hook) {
                 return result;
             }
         }
@@ -135,9 +135,7 @@ impl<'a, S: Into<Shared<'a>>, C, H> Retrier<S, C, H> {
         if steps.call.stage == Stage::Attempting && steps.call.past().is_none() {
             steps.call.stage = Stage::Waiting;
         }
-        if steps.call.stage != Stage::Ended {
-            steps.call.abandon();
-        }
+        steps.call.abandon();
         let Described { name, settings, key } = &mut steps.call.described;
         let call = Call::new(Described {
             name: mem::take(name),
@@ -150,18 +148,22 @@ impl<'a, S: Into<Shared<'a>>, C, H> Retrier<S, C, H> {
 
 type Run<T, E> = Call<Described, Option<T>, Option<E>>;
 
-fn settle<T, E: Display>(
+fn settle<'a, T, E: Display>(
     call: &mut Run<T, E>,
     result: Result<T, E>,
-    live: Live<'_, E>,
+    live: impl Fn() -> Live<'a, E>,
     classify: &impl Classifier<E>,
     hook: &mut impl Hook<E>,
 ) -> Option<Result<T, E>> {
     match result {
-        Ok(value) => call.succeeded(value, live).map(Ok),
+        Ok(value) if call.succeeded(live()) => Some(Ok(value)),
+        Ok(value) => {
+            call.hold(value);
+            None
+        }
         Err(error) => {
             let on_retry = |error: &E, retrying: &Retrying<'_>| hook.tell(error, retrying);
-            call.failed(error, |error| classify.verdict(error), live, on_retry).map(Err)
+            call.failed(error, |error| classify.verdict(error), live(), on_retry).map(Err)
         }
     }
 }

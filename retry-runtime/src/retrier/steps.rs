@@ -9,7 +9,8 @@ use std::{
 
 use super::builder::Retrier;
 use crate::{
-    call::{Attempt, Failed, InAttempt, Shared, Stage},
+    call::{Attempt, Failed, Shared, Stage},
+    context::{has_logs, in_attempt},
     model::{Classify, Feedback, Verdict},
     rules::Decision,
     time::{Clock, block_on},
@@ -69,9 +70,9 @@ impl Retrier {
 
     fn inside<T>(&mut self, is_poll: bool, work: impl FnOnce() -> T) -> T {
         let stepped = &mut self.stepped;
-        (stepped.is_waiting, stepped.was_polled) = (false, is_poll);
+        (stepped.waiting_since, stepped.was_polled) = (None, is_poll);
         stepped.call.resume();
-        InAttempt::run(&mut stepped.call.log, false, work)
+        in_attempt(&mut stepped.call, work)
     }
 
     /// Decides on a failure. After a stop, the answer stays the same.
@@ -85,7 +86,7 @@ impl Retrier {
         let (was_polled, committed) = (stepped.was_polled, stepped.commit.is_set());
         let failed =
             Failed { error, verdict, was_polled, committed, key_changed: false, can_hold: false };
-        stepped.is_waiting = false;
+        stepped.waiting_since = None;
         stepped.call.resume();
         stepped.call.failed(&failed, Shared::default()).0
     }
@@ -94,10 +95,11 @@ impl Retrier {
     pub async fn wait(&mut self) {
         let stepped = &mut self.stepped;
         if stepped.call.stage == Stage::Waiting {
-            stepped.is_waiting = true;
-            stepped.call.back_off().await;
-            stepped.call.resume();
-            stepped.is_waiting = false;
+            // A wait that is dropped and made again does not start over.
+            let start = *stepped.waiting_since.get_or_insert_with(|| stepped.call.now());
+            stepped.call.back_off(Some(start)).await;
+            stepped.call.begin_attempt(stepped.call.now());
+            stepped.waiting_since = None;
         } else if stepped.call.has_unstored() {
             stepped.call.wait_until_stored().await;
         }
@@ -114,6 +116,8 @@ impl Retrier {
     pub fn succeeded(mut self) {
         let call = &mut self.stepped.call;
         call.resume();
+        // A loop need not watch its attempts, and so may not have met the logs around it.
+        call.is_eventful |= has_logs();
         call.succeeded(Shared::default(), false);
     }
 

@@ -27,8 +27,6 @@ pub struct Settings {
     pub retry_nested: bool,
     /// The body reads `attempt!()` or `feedback!()`.
     pub reads_past: bool,
-    /// The body names a function that makes random ids, so the keys of its effects may be new each time.
-    pub makes_keys: bool,
 }
 
 impl Settings {
@@ -52,7 +50,6 @@ impl Settings {
             report_first: false,
             retry_nested: false,
             reads_past: false,
-            makes_keys: false,
         }
     }
 
@@ -101,12 +98,12 @@ impl Settings {
     }
 
     /// How much later an attempt may still start, or `None` if it is too late already.
-    pub(crate) fn time_left(&self, elapsed: Duration) -> Option<Duration> {
+    pub(crate) fn time_left(&self, elapsed: impl FnOnce() -> Duration) -> Option<Duration> {
         // An attempt that starts on the deadline would be interrupted at once.
         let before_deadline =
             self.deadline.map(|deadline| deadline.saturating_sub(Duration::from_nanos(1)));
         let limit = [self.retry_for, before_deadline].into_iter().flatten().min();
-        limit.map_or(Some(Duration::MAX), |limit| limit.checked_sub(elapsed))
+        limit.map_or(Some(Duration::MAX), |limit| limit.checked_sub(elapsed()))
     }
 
     /// The most attempts that the counts allow, after `uncounted` retries.

@@ -55,6 +55,8 @@ pin_project_lite::pin_project! {
     pub(crate) enum Timer {
         Tokio { #[pin] sleep: tokio::time::Sleep },
         Thread { #[pin] delay: futures_timer::Delay },
+        /// No time, but other tasks may get a turn first.
+        Now { must_yield: bool },
     }
 }
 
@@ -65,6 +67,12 @@ impl Future for Timer {
         match self.project() {
             TimerProjection::Tokio { sleep } => sleep.poll(cx),
             TimerProjection::Thread { delay } => delay.poll(cx),
+            TimerProjection::Now { must_yield: &mut false } => Poll::Ready(()),
+            TimerProjection::Now { must_yield } => {
+                *must_yield = false;
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
         }
     }
 }

@@ -1,0 +1,63 @@
+//! Reports to the recorder of the `metrics` crate.
+
+use std::{
+    borrow::Cow,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use metrics::{Key, Label, Level, Metadata, with_recorder};
+
+/// A borrowed name is known to come from the source code.
+type Name = Cow<'static, str>;
+type Detail = Option<(&'static str, &'static str)>;
+
+static METADATA: Metadata<'static> =
+    Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+
+pub(super) fn count(metric: &'static str, function: &Name, detail: Detail) {
+    let key = key(metric, function, detail);
+    with_recorder(|recorder| recorder.register_counter(&key, &METADATA)).increment(1);
+}
+
+pub(crate) fn waited(function: &Name, wait: Duration) {
+    let key = key("retry_wait_seconds", function, None);
+    with_recorder(|recorder| recorder.register_histogram(&key, &METADATA)).record(wait);
+}
+
+/// To make a key is a fifth of the cost of a failure, so those of written names are kept.
+fn key(metric: &'static str, function: &Name, detail: Detail) -> Rc<Key> {
+    type Id = [(usize, usize); 3];
+    thread_local!(static KEYS: RefCell<BTreeMap<Id, Rc<Key>>> = RefCell::default());
+
+    let make = || {
+        let detail = detail.map(|(name, value)| Label::new(name, value));
+        let labels = [Label::new("function", label(function))].into_iter().chain(detail);
+        Rc::new(Key::from_parts(metric, labels.collect::<Vec<_>>()))
+    };
+    let Cow::Borrowed(name) = function else { return make() };
+    let id: Id = [*name, metric, detail.map_or("", |(_, value)| value)]
+        .map(|text| (text.as_ptr().addr(), text.len()));
+    KEYS.try_with(|keys| Rc::clone(keys.borrow_mut().entry(id).or_insert_with(make)))
+        .unwrap_or_else(|_| make())
+}
+
+/// Names in the source code are finite. Those made at run time are not, so only the first few become labels.
+fn label(function: &Name) -> Name {
+    const RUN_TIME_NAMES: usize = 200;
+    static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+    if let Cow::Owned(name) = function {
+        let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if !seen.contains(name) {
+            if seen.len() == RUN_TIME_NAMES {
+                return "other".into();
+            }
+            seen.insert(name.clone());
+        }
+    }
+    function.clone()
+}
