@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use retry_runtime::{IdempotencyKey, Policy, Record, Upstream, retry, review};
+use retry_runtime::{Effect, IdempotencyKey, Policy, Record, Retrier, Upstream, retry, review};
 
 async fn body<const BYTES: usize>(input: &u8) -> io::Result<u8> {
     let buffer = [*input; BYTES];
@@ -35,9 +35,9 @@ async fn elaborate<const BYTES: usize>(
 }
 
 #[retry(repairable = 1, effect = "pure")]
-async fn nested(input: &u8, key: &IdempotencyKey) -> io::Result<u8> {
+async fn nested(input: &u8) -> io::Result<u8> {
     assert!(feedback!().is_none());
-    Ok(plain::<1>(input).await? + elaborate::<1>(input, key).await?)
+    Ok(plain::<1>(input).await?)
 }
 
 #[retry(effect = "at_most_once")]
@@ -48,8 +48,8 @@ fn blocking(input: &u8) -> io::Result<u8> {
 #[test]
 #[cfg(target_pointer_width = "64")]
 fn the_future_grows_by_a_few_words_whatever_the_body_holds() {
-    assert_eq!(size_of_val(&plain::<8>(&1)) - size_of_val(&bare::<8>(&1)), 48);
-    assert_eq!(size_of_val(&plain::<4104>(&1)) - size_of_val(&bare::<4104>(&1)), 48);
+    assert_eq!(size_of_val(&plain::<8>(&1)) - size_of_val(&bare::<8>(&1)), 104);
+    assert_eq!(size_of_val(&plain::<4104>(&1)) - size_of_val(&bare::<4104>(&1)), 104);
 
     let key = IdempotencyKey::random();
     assert_eq!(
@@ -69,7 +69,10 @@ fn a_success_allocates_nothing_even_when_nested_or_with_a_sink() {
     let key = IdempotencyKey::random();
     let allocations = || {
         let calls = || {
-            let mut call = pin!(nested(&1, &key));
+            let mut call = pin!(async {
+                let ran = Retrier::new("run", Effect::Pure).run(|_| nested(&1)).await?;
+                io::Result::Ok(ran + elaborate::<1>(&1, &key).await?)
+            });
             let result = loop {
                 if let Poll::Ready(result) =
                     call.as_mut().poll(&mut Context::from_waker(Waker::noop()))

@@ -116,7 +116,7 @@ pub mod __private {
     pub use crate::{
         Attempt, Effect, Jitter, Upstream, Verdict,
         call::*,
-        context::Commit,
+        context::{Commit, makes_keys},
         redact::redact,
         rules::Settings,
         time::{CancellationToken, Clock, block_on},

@@ -1,7 +1,9 @@
 //! Never twice, never late: effects in doubt, nesting, time limits, cancellation and policies.
 
 mod cancellation;
+mod half_done;
 mod in_doubt;
+mod layers_add;
 mod nested_effects;
 mod nesting;
 mod observing;
@@ -10,5 +12,7 @@ mod policy;
 #[path = "../engine/script.rs"]
 mod script;
 mod simulation;
+mod spawned;
 mod support;
 mod time_limits;
+mod trees;

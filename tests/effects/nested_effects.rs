@@ -59,7 +59,8 @@ async fn an_outer_call_that_is_not_pure_repeats_only_an_effect_with_a_key() {
     {
         let script = Script::new([]);
         let body = async || charge(&script, key).await.and(fail());
-        assert_eq!(ending(&script, idempotent(&body)).await, expected);
+        let record = Ending::of(idempotent(&body)).await.in_doubt().record;
+        assert_eq!((record.outcome(), script.calls()), expected);
     }
 }
 

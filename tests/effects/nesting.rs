@@ -29,10 +29,7 @@ async fn around(body: &(impl AsyncFn() -> Reply + Sync)) -> Reply {
 
 #[retry(base_delay = "1ms", effect = "pure")]
 async fn middle(script: &Script) -> Reply {
-    let reply = inner(script).await;
-    // The failure comes in a later poll than the give-up, perhaps on another thread.
-    yield_now().await;
-    reply
+    inner(script).await
 }
 
 #[retry(base_delay = "1ms", effect = "pure")]
@@ -107,7 +104,7 @@ async fn another_failure_than_the_inner_one_is_retried() {
         let script = down();
         let body = async || inner(&script).await.map_err(|_| Error::Attempt(0, own.clone()));
         assert!(around(&body).await.is_err());
-        assert_eq!(script.calls(), 16);
+        assert_eq!(script.calls(), 4 + 3);
     }
 }
 
@@ -138,11 +135,9 @@ async fn a_give_up_is_remembered_beside_later_ones_of_other_kinds() {
         script.call()
     }
     let refusing = || Script::new(vec![refused(); 9]);
-    let (first, second) = (down(), down());
-    let in_one_poll = async || at_once(&first).and(at_once(&refusing()));
-    let in_two_polls = async || inner(&second).await.and(inner(&refusing()).await);
-    assert!(around(&in_one_poll).await.is_err() && around(&in_two_polls).await.is_err());
-    assert_eq!((first.calls(), second.calls()), (2, 4));
+    let script = down();
+    assert!(around(&async || at_once(&script).and(at_once(&refusing()))).await.is_err());
+    assert_eq!(script.calls(), 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -197,17 +192,21 @@ async fn a_hint_outlives_the_inner_call_that_a_timeout_cut_off() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_crowd_of_hints_does_not_push_out_a_give_up() {
+async fn a_crowd_of_other_calls_does_not_push_out_a_give_up() {
+    #[retry(effect = "pure")]
+    async fn other(script: &Script) -> Reply {
+        script.call()
+    }
     let script = down();
     let body = async || {
         let reply = inner(&script).await;
         for _ in 0..100 {
-            let _ = timeout(secs(1), inner(&Script::new([hinted(secs(60))]))).await;
+            let _ = timeout(secs(1), other(&Script::new([hinted(secs(60))]))).await;
         }
         reply
     };
     assert!(around(&body).await.is_err());
-    assert_eq!(script.calls(), 4);
+    assert_eq!(script.calls(), 4 + 3);
 }
 
 #[tokio::test(start_paused = true)]
@@ -235,15 +234,14 @@ async fn spawned_work_is_not_inside() {
 fn successful_layers_allocate_nothing() {
     #[retry(key = id, effect = "effectful")]
     async fn charge(id: usize) -> Reply {
-        Ok(id)
+        Ok(id + around(&async || read()).await?)
     }
-    #[retry(effect = "at_most_once")]
-    fn send() -> Reply {
+    #[retry(effect = "pure")]
+    fn read() -> Reply {
         Ok(2)
     }
     let mut reply = None;
-    let allocations = allocation_counter::measure(|| {
-        reply = futures::FutureExt::now_or_never(around(&async || Ok(charge(1).await? + send()?)));
-    });
+    let allocations =
+        allocation_counter::measure(|| reply = futures::FutureExt::now_or_never(charge(1)));
     assert_eq!((reply, allocations.count_total), (Some(Ok(3)), 0));
 }

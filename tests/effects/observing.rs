@@ -1,16 +1,16 @@
 //! `observe`, `explain`, `no_wait`, and the form and size of a record.
 
-use std::error::Error as _;
+use std::{error::Error, io};
 
 use retry_runtime::{
-    Effect, Outcome::*, Record, Retrier, Verdict, explain, observe, observe_blocking, retry,
-    testing::no_wait,
+    Classify, Effect, Outcome::*, Record, Retrier, Verdict, explain, observe, observe_blocking,
+    retry, testing::no_wait,
 };
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    script::{Error, Reply, Script},
+    script::{Reply, Script},
     support::{Ending, down, lost, outcomes, refused, secs, slowly},
 };
 
@@ -105,9 +105,39 @@ async fn explain_adds_the_last_failed_calls_record() {
     };
     let error = explain(calls).await.unwrap_err();
     assert_eq!((error.record().unwrap().outcome(), error.in_doubt()), (Exhausted, false));
-    assert_eq!(error.source().unwrap().downcast_ref(), Some(&Error::Attempt(3, lost())));
+    assert_eq!(error.source().unwrap().to_string(), "attempt 3 failed");
     assert_eq!(error.into_inner().attempt(), 3);
     assert_eq!(explain(async { down().call() }).await.unwrap_err().record(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_explained_error_passes_to_anyhow_with_its_verdict_and_shows_once() {
+    #[derive(Debug, thiserror::Error, Classify)]
+    #[error("saving")]
+    struct Saving(#[source] io::Error);
+
+    async fn chain<E>(error: E) -> (String, Option<String>)
+    where
+        E: std::fmt::Debug + std::fmt::Display + Send + Sync + 'static,
+    {
+        let work = async { read(&down()).await.map_err(|_| error) };
+        let error = async { anyhow::Ok(explain(work).await?) }.await.unwrap_err();
+        let shown = format!("{error:#}");
+        let rest =
+            shown.strip_prefix("effects::observing::read stopped after 3 attempts (exhausted): ");
+        (rest.unwrap().to_owned(), error.classify().tag().map(str::to_owned))
+    }
+    let reset = || io::Error::new(io::ErrorKind::ConnectionReset, "reset");
+    let known = |text: &str| (text.to_owned(), Some("io_connection_reset".to_owned()));
+    assert_eq!(chain(reset()).await, known("reset"));
+    assert_eq!(chain(Saving(reset())).await, known("saving: reset"));
+    assert_eq!(chain(anyhow::Error::from(reset()).context("saving")).await, known("saving: reset"));
+    assert_eq!(chain(Box::<dyn Error + Send + Sync>::from(reset())).await, known("reset"));
+    assert_eq!(chain("no error at all").await, ("no error at all".to_owned(), None));
+
+    let error = explain(async { Err::<(), _>(Saving(reset())) }).await.unwrap_err();
+    assert!(error.source().unwrap().is::<Saving>());
+    assert_eq!(format!("{error:#}"), "the work failed: saving");
 }
 
 #[tokio::test(start_paused = true)]

@@ -92,3 +92,7 @@ impl Ending {
         self
     }
 }
+
+pub fn reviewed(records: &[Record]) -> usize {
+    records.iter().filter(|record| record.needs_review()).count()
+}

@@ -6,5 +6,6 @@ mod keys;
 mod model;
 mod repair;
 mod retrier;
+mod run;
 mod script;
 mod upstream;

@@ -171,3 +171,53 @@ async fn a_sinks_own_calls_are_not_inside_the_call_and_do_not_come_back_to_it() 
     assert_eq!(observed, ["charge", "charge", "outer"]);
     assert_eq!(seen.try_iter().filter(|name| name.ends_with("page")).count(), 3);
 }
+
+#[retry(transient = 1, timeout = "1s", deadline = "9s", effect = "idempotent")]
+async fn with_fallback(inner: &Script, own: &Script) -> Reply {
+    let _ = charge(inner).await;
+    own.call()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_sink_changes_no_outer_result_and_the_outermost_call_waits_for_it() {
+    let declined = || Script::new([Verdict::deterministic().not_applied()]);
+    for own in [Script::new([]), Script::new([Verdict::deterministic().expected()])] {
+        let turn = Turn::take();
+        let (held, inner) = (hold(&turn), declined());
+        let mut call = Box::pin(with_fallback(&inner, &own));
+        for _ in 0..3 {
+            assert!(poll!(&mut call).is_pending());
+            tokio::time::advance(ms(60_000)).await;
+        }
+        held.try_iter().for_each(drop);
+        assert_eq!(call.now_or_never().unwrap().unwrap_or_else(|error| error.attempt()), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_that_is_dropped_while_it_waits_for_an_inner_record_is_in_doubt() {
+    #[retry(effect = "at_most_once")]
+    async fn send() -> Reply {
+        not_send().now_or_never().map_or(Ok(0), |_| Ok(1))
+    }
+    let turn = Turn::take();
+    let held = hold(&turn);
+    assert_eq!(send().now_or_never(), None);
+    let (last, _) = held.try_iter().last().unwrap();
+    assert_eq!((last.outcome(), last.in_doubt()), (Outcome::Dropped, true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_inside_one_call_cannot_outrun_a_sink() {
+    #[retry(effect = "pure")]
+    async fn batch() -> Reply {
+        loop {
+            let _ = charge(&broken()).await;
+        }
+    }
+    let turn = Turn::take();
+    let held = hold(&turn);
+    let mut call = Box::pin(tokio::task::coop::unconstrained(batch()));
+    assert!(poll!(&mut call).is_pending());
+    assert_eq!(held.try_iter().count(), 1001);
+}

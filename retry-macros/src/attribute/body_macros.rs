@@ -59,5 +59,8 @@ pub fn define(
             }
         ));
     }
+    if mentions.makes_keys {
+        in_attempt.extend(code!(#runtime::makes_keys();));
+    }
     BodyMacros { before_attempt, in_attempt }
 }

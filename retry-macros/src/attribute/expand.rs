@@ -124,7 +124,7 @@ impl Expansion<'_> {
 
     fn begin(&self) -> TokenStream {
         let Self { options, runtime, output, settings, .. } = self;
-        let key = self.key.map_or_else(|| quote!(#runtime::None), |_| code!(#runtime::Some(&key)));
+        let key = self.optional(self.key.map(|_| code!(&key)));
         let waits_holding_error = options.retries()
             && (self.is_effect() || options.report_first || options.deadline.is_some());
         let method = if waits_holding_error || !self.function.is_async {
@@ -145,8 +145,9 @@ impl Expansion<'_> {
     }
 
     fn pause(&self) -> TokenStream {
-        let (runtime, live) = (self.runtime, self.live());
-        let paused = self.wait(&code!(call.pause(#live)));
+        let (runtime, live) = (self.runtime, self.live(None));
+        let interrupt = self.optional(self.interrupt());
+        let paused = self.wait(&code!(call.pause(#live, #interrupt)));
         let pause = code!(if let #runtime::Some(result) = #paused { return result; });
         if self.is_gated() { code!(if call.must_pause(#live) { #pause }) } else { pause }
     }
@@ -187,35 +188,28 @@ impl Expansion<'_> {
     fn run(&self) -> TokenStream {
         let runtime = self.runtime;
         let (capture, block) = ((!self.arguments.borrows).then(|| quote!(move)), self.block());
-        let (mut body, marker) = match self.function.is_async {
-            true => (code!(async #capture #block), quote!(makes_keys)),
-            false => (code!(#capture || #block), quote!(makes_keys_blocking)),
-        };
-        if self.function.mentions.makes_keys {
-            body = code!(#runtime::#marker(#body));
-        }
         if !self.function.is_async {
-            code!(call.attempt_blocking(#body))
+            code!(call.attempt_blocking(#capture || #block))
         } else if self.is_limited() {
-            let cancel = if self.options.cancel.is_some() {
-                code!(#runtime::Some(cancel))
-            } else {
-                quote!(#runtime::None)
-            };
-            let interrupt = self.interrupt();
-            code!(call.attempt_limited(#cancel, #interrupt, #body).await)
+            let (cancel, interrupt) = (
+                self.optional(self.options.cancel.as_ref().map(|_| code!(cancel))),
+                self.interrupt(),
+            );
+            code!(match call.attempt_limited(#cancel, async #capture #block).await {
+                #runtime::Ok(result) => result,
+                #runtime::Err(why) => call.interrupted(why, #interrupt),
+            })
         } else {
-            code!(call.attempt(#body).await)
+            code!(call.attempt(async #capture #block).await)
         }
     }
 
     /// What tells the call of a success, and what tells it of an `error`.
     fn settle(&self) -> (TokenStream, TokenStream) {
         let options = self.options;
-        let commits = self.function.mentions.commit.is_some();
         let on_retry = options.on_retry.as_ref().filter(|_| options.retries());
-        let (live, classify) = (self.live(), self.classify());
-        let commit = commits.then(|| code!(.commit(commit)));
+        let (classify, interrupt) = (self.classify(), self.optional(self.interrupt()));
+        let commit = self.function.mentions.commit.map(|_| code!(committed: commit.is_set(),));
         let may_change = |key: &&Key| {
             self.uses(&key.expr, Passing::Lent) || is_computed(&key.expr) && options.retries()
         };
@@ -225,24 +219,32 @@ impl Expansion<'_> {
             || quote!(|_, _| {}),
             |hook| callable(&hook.value, &code!(error, retrying)),
         );
+        let (succeeded, failed) = (self.live(key_now), self.live(Some(quote!(#commit #key_copy))));
         (
-            code!(call.succeeded(#live #key_now)),
-            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #live #commit #key_copy, #on_retry)),
+            code!(call.succeeded(#succeeded)),
+            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #failed, #interrupt, #on_retry)),
         )
     }
 
-    fn live(&self) -> TokenStream {
+    /// The options that are values, and any `other` fields of a `Live`.
+    fn live(&self, other: Option<TokenStream>) -> TokenStream {
         let Self { options, runtime, .. } = self;
-        let cancel = options.cancel.as_ref().map(|_| code!(.cancel(cancel)));
+        let cancel = options.cancel.as_ref().map(|_| code!(cancel: #runtime::Some(cancel),));
         let upstream = options.upstream.as_ref().map(|upstream| match &upstream.value {
-            upstream if self.stays_borrowable(upstream) => code!(.upstream(upstream)),
+            upstream if self.stays_borrowable(upstream) => {
+                code!(upstream: #runtime::Some(upstream),)
+            }
             upstream => {
                 let upstream = borrowed(upstream);
-                quote!(.upstream(#upstream))
+                quote!(upstream: #runtime::Some::<&#runtime::Upstream>(#upstream),)
             }
         });
-        let interrupt = self.interrupt().map(|interrupt| quote!(.interrupt(#interrupt)));
-        quote!(#runtime::Live::new() #cancel #upstream #interrupt)
+        quote!(#runtime::Live { #cancel #upstream #other ..#runtime::Live::NONE })
+    }
+
+    fn optional(&self, value: Option<TokenStream>) -> TokenStream {
+        let runtime = self.runtime;
+        value.map_or_else(|| quote!(#runtime::None), |value| quote!(#runtime::Some(#value)))
     }
 
     fn classify(&self) -> TokenStream {

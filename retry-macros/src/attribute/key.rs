@@ -39,7 +39,7 @@ impl Key {
     /// that any lock is free again when `on_retry` runs.
     pub fn read_again(&self, runtime: &TokenStream) -> (TokenStream, TokenStream) {
         let (value, copy) = (self.value(runtime), self.bind(true, runtime));
-        (code!(.key_now(&key, &#value)), code!(.key_now(&key, &{ #copy key })))
+        (code!(key_changed: key != #value,), code!(key_changed: key != { #copy key },))
     }
 
     fn value(&self, runtime: &TokenStream) -> TokenStream {

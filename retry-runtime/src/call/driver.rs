@@ -3,7 +3,7 @@
 use std::{fmt::Display, mem::ManuallyDrop, pin::Pin, sync::Arc};
 
 use super::{
-    attempt::{InAttempt, Limited},
+    attempt::InAttempt,
     failure::Failed,
     holder::Holder,
     live::Live,
@@ -28,6 +28,8 @@ struct Held<V, E> {
     errors: [E; 2],
 }
 
+/// How a function's errors are made from `Interrupted`, if its options need that.
+type Interrupt<E> = Option<fn(Interrupted) -> <E as Holder>::Item>;
 type Finished<V, E> = Option<Result<<V as Holder>::Item, <E as Holder>::Item>>;
 
 impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
@@ -44,10 +46,10 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
 
     /// False only before a first attempt that nothing holds back.
     #[inline(always)]
-    pub fn must_pause(&self, live: Live<'_, E::Item>) -> bool {
+    pub fn must_pause(&self, live: Live<'_>) -> bool {
         self.state.progress.is_some()
-            || live.shared.is_cancelled()
-            || live.shared.upstream.is_some_and(|upstream| upstream.try_enter().is_none())
+            || live.is_cancelled()
+            || live.upstream.is_some_and(|upstream| upstream.try_enter().is_none())
     }
 
     /// Waits until the next attempt may start, or gives the call's result if there is to be none. It
@@ -56,22 +58,22 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     #[inline(never)]
     pub fn pause<'a>(
         &'a mut self,
-        live: Live<'a, E::Item>,
+        live: Live<'a>,
+        interrupt: Interrupt<E>,
     ) -> Pin<Box<impl Future<Output = Finished<V, E>> + use<'a, D, V, E>>> {
-        let Live { shared, interrupt, .. } = live;
         Box::pin(async move {
             if self.state.stage == Stage::Waiting {
                 // Boxed again, as most waiting calls need room only for a timer.
-                let refusal = if shared.cancel.is_some() || shared.upstream.is_some() {
-                    Box::pin(self.state.take_turn(shared)).await
+                let refusal = if live.cancel.is_some() || live.upstream.is_some() {
+                    Box::pin(self.state.take_turn(live)).await
                 } else {
                     self.state.back_off(None).await;
                     None
                 };
-                self.state.start_or_stop(shared, refusal);
+                self.state.start_or_stop(live, refusal);
             }
             if self.state.has_unstored() {
-                Box::pin(self.state.wait_until_stored()).await;
+                Box::pin(self.state.unstored().wait()).await;
             }
             if self.state.stage == Stage::Delivering {
                 self.state.stage = Stage::Ended;
@@ -83,7 +85,9 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
 
     /// [`pause`](Self::pause), for a function whose retries are off, and so whose call has ended.
     pub async fn finish(&mut self) -> Result<V::Item, E::Item> {
-        self.pause(Live::new()).await.expect("with retries off, the first attempt ends the call")
+        self.pause(Live::NONE, None)
+            .await
+            .expect("with retries off, the first attempt ends the call")
     }
 
     #[inline(always)]
@@ -102,9 +106,8 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     pub fn attempt_limited<'c, F>(
         &mut self,
         cancel: Option<&'c CancellationToken>,
-        interrupt: fn(Interrupted) -> E::Item,
         body: F,
-    ) -> Limited<'_, 'c, D, E::Item, F> {
+    ) -> InAttempt<'_, D, Limit<'c, F>> {
         let state = &self.state;
         let &Settings { timeout, deadline, effect, clock, .. } = state.settings();
         let left = deadline.map(|deadline| deadline.saturating_sub(state.elapsed(state.now())));
@@ -112,14 +115,24 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
             .chain(timeout.zip(Some(Interrupted::Timeout)))
             .min_by_key(|(allowed, _)| *allowed);
         // Cancellation lets an effect finish.
-        let body = Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable()));
-        Limited { interrupt, attempt: self.attempt(body) }
+        self.attempt(Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable())))
+    }
+
+    /// The result of an attempt that a limit has ended.
+    #[cold]
+    pub fn interrupted<T>(
+        &mut self,
+        why: Interrupted,
+        interrupt: fn(Interrupted) -> E::Item,
+    ) -> Result<T, E::Item> {
+        self.state.stage = Stage::Interrupted(why);
+        Err(interrupt(why))
     }
 
     /// Takes a success. False if there are records to wait for, so that the call must `hold` the value.
     #[inline(always)]
-    pub fn succeeded(&mut self, live: Live<'_, E::Item>) -> bool {
-        self.state.succeeded(live.shared, live.key_changed);
+    pub fn succeeded(&mut self, live: Live<'_>) -> bool {
+        self.state.succeeded(live);
         !(self.state.is_eventful && self.must_hold_value())
     }
 
@@ -136,7 +149,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
             self.state.stage = Stage::Delivering;
             return true;
         }
-        self.state.block_until_stored();
+        self.state.block_until_stored(self.state.settings().clock);
         false
     }
 
@@ -147,22 +160,20 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         &mut self,
         error: E::Item,
         classify: impl Fn(&E::Item) -> Verdict,
-        live: Live<'_, E::Item>,
+        live: Live<'_>,
+        interrupt: Interrupt<E>,
         mut on_retry: impl FnMut(&E::Item, &Retrying<'_>),
     ) -> Option<E::Item>
     where
         E::Item: Display,
     {
-        let verdict = match self.state.stage {
+        let verdict = &match self.state.stage {
             Stage::Interrupted(interrupted) => interrupted.classify(),
             _ => classify(&error),
         };
-        let Live { shared, committed, key_changed, interrupt } = live;
         let was_polled = self.state.settings().clock == Clock::Async;
-        let (verdict, can_hold) = (&verdict, E::CAN_HOLD);
-        let failed =
-            Failed { error: &error, verdict, was_polled, committed, key_changed, can_hold };
-        let (decision, slot) = self.state.failed(&failed, shared);
+        let failed = Failed { error: &error, verdict, was_polled, can_hold: E::CAN_HOLD };
+        let (decision, slot) = self.state.failed(&failed, live);
         if let Decision::Retry(wait) = decision {
             on_retry(&error, &self.state.retrying(verdict, wait));
         }
@@ -170,16 +181,12 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         if matches!(decision, Decision::Retry(_)) || E::CAN_HOLD && self.state.has_unstored() {
             return None;
         }
-        self.state.block_until_stored();
+        self.state.block_until_stored(self.state.settings().clock);
         self.reported(unheld, interrupt)
     }
 
     /// The error for the caller, if the call has stopped. `unheld` is one that could not be held.
-    fn reported(
-        &mut self,
-        unheld: Option<E::Item>,
-        interrupt: Option<fn(Interrupted) -> E::Item>,
-    ) -> Option<E::Item> {
+    fn reported(&mut self, unheld: Option<E::Item>, interrupt: Interrupt<E>) -> Option<E::Item> {
         let error = match self.state.stop()?.1 {
             Reported::Kept(slot) => unheld.or_else(|| self.held().errors[slot as usize].take()),
             Reported::Interrupted(interrupted) => interrupt.map(|convert| convert(interrupted)),

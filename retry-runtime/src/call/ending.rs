@@ -4,44 +4,42 @@
 use std::thread;
 
 use super::{
-    live::Shared,
+    live::Live,
     state::{CallState, Describe, Stage},
 };
 use crate::{
     context::{self, GiveUp, Running, Trace},
     model::{Class, Classify, Effect, Interrupted, Outcome, Verdict},
-    record::{Unstored, tag_of},
+    record::tag_of,
     rules::{Kept, Reported, needs_review},
+    time::Clock,
 };
 
 impl<D: Describe> CallState<D> {
     #[inline(always)]
-    pub fn succeeded(&mut self, shared: Shared<'_>, key_changed: bool) {
-        if let Some(upstream) = shared.upstream {
+    pub fn succeeded(&mut self, live: Live<'_>) {
+        if let Some(upstream) = live.upstream {
             let ticket = self.upstream_use().map(|used| used.ticket).unwrap_or_default();
             upstream.succeeded(ticket, self.settings().clock);
         }
         if self.is_eventful {
-            self.report_success(key_changed);
+            self.report_success(live.key_changed);
         }
     }
 
     #[cold]
     #[inline(never)]
     fn report_success(&mut self, key_changed: bool) {
+        let twice = self.log.as_ref().is_some_and(|log| log.lock().effects.changed_key());
+        let is_orphan = self.running.as_ref().is_some_and(|running| running.is_orphan);
+        let doubt = twice.then_some("key_changed").or(is_orphan.then_some("outlived_caller"));
+        let failure = self.progress.as_ref().and_then(|progress| progress.journal.last());
         // A call that only waited for its turn leaves no record.
-        if let Some(failure) = self.progress.as_ref().and_then(|it| it.journal.last()) {
-            let twice = self.log.as_ref().is_some_and(|log| log.lock().effects.changed_key());
-            let tag = if twice { Some("key_changed".into()) } else { failure.tag.clone() };
-            let record = self.record(Outcome::Recovered, tag, twice, false);
+        if let Some(tag) = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone())) {
+            let record = self.record(Outcome::Recovered, tag, doubt.is_some(), false);
             self.file(&record);
         }
-        for log in context::has_logs().then(context::known_logs).into_iter().flatten() {
-            let mut log = log.lock();
-            if !log.gave_up_before.is_empty() {
-                log.gave_up_before.remove(&self.id());
-            }
-        }
+        context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
         self.leave(Trace::Success, key_changed);
     }
 
@@ -53,8 +51,8 @@ impl<D: Describe> CallState<D> {
         last: Option<Kept>,
         inner_is_reviewed: bool,
     ) {
-        let (now, upstream) = (self.now(), self.upstream_use().map(|used| used.address));
-        let progress = self.progress(now);
+        let upstream = self.upstream_use().map(|used| used.address);
+        let progress = self.begun_progress();
         let (reported, returned) = match progress.choice.instead_of(interrupted) {
             Some((slot, kept)) => (Reported::Kept(slot), kept.clone()),
             None => (
@@ -62,7 +60,10 @@ impl<D: Describe> CallState<D> {
                 Kept { attempt: 0, verdict: interrupted.classify() },
             ),
         };
-        let give_up = |Kept { attempt, verdict }: &Kept| GiveUp {
+        progress.stop = Some((outcome, reported));
+        // A hand-written loop may return its last error, rather than the one that was chosen.
+        let failures = [last.as_ref().unwrap_or(&returned), &returned];
+        let give_ups = failures.map(|Kept { attempt, verdict }| GiveUp {
             class: verdict.class(),
             tag: verdict.owned_tag(),
             message: progress.journal.message_of(*attempt).map(str::to_owned),
@@ -71,19 +72,14 @@ impl<D: Describe> CallState<D> {
                 || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
             is_reviewed: false,
             upstream,
-        };
-        // A hand-written loop may return its last error, rather than the one that was chosen.
-        let mut give_ups: Vec<_> = last.iter().chain([&returned]).map(give_up).collect();
+        });
 
-        let verdict = &returned.verdict;
-        let wants_review = needs_review(outcome, verdict, inner_is_reviewed);
-        let record = self.record(outcome, tag_of(verdict), self.in_doubt(), wants_review);
-        let class = last.as_ref().map_or(verdict, |last| &last.verdict).class();
-        let is_reviewed = self.file_failure(record, class) || inner_is_reviewed;
-        give_ups.iter_mut().for_each(|give_up| give_up.is_reviewed = is_reviewed);
-        let ending = self.ending();
-        (ending.stop, ending.give_ups) = (Some((outcome, reported)), give_ups);
-        self.announce_give_up();
+        let wants_review = needs_review(outcome, &returned.verdict, inner_is_reviewed);
+        let record = self.record(outcome, tag_of(&returned.verdict), self.in_doubt(), wants_review);
+        let is_reviewed = self.file_failure(record, give_ups[0].class) || inner_is_reviewed;
+        for give_up in give_ups {
+            context::each_log(|log| log.note_give_up(GiveUp { is_reviewed, ..give_up.clone() }));
+        }
         self.leave(self.own_trace(), false);
     }
 
@@ -93,7 +89,7 @@ impl<D: Describe> CallState<D> {
         self.abandon();
         // A panic may end the process, and nothing can be awaited here.
         if thread::panicking() {
-            self.block_briefly();
+            self.block_until_stored(Clock::Async);
         }
         drop((self.progress.take(), self.log.take()));
     }
@@ -162,16 +158,14 @@ impl<D: Describe> CallState<D> {
         if effect.is_unrepeatable() && has_moved {
             Running::begin(Some(self.id())).end(trace, is_keyed);
         }
-        let mut inner_unstored = self.log.as_ref().map_or_else(Unstored::default, |log| {
-            let mut log = log.lock();
-            log.has_ended = true;
-            std::mem::take(&mut log.unstored)
-        });
-        if !inner_unstored.all_stored() {
-            self.ending().unstored.append(&mut inner_unstored);
+        if let Some(mut inner) =
+            self.log.as_ref().map(|log| log.lock().end(trace == Trace::Success))
+            && !inner.all_stored()
+        {
+            self.unstored().append(&mut inner);
         }
         if context::is_inside() && self.has_unstored() {
-            context::hand_over(&mut self.ending().unstored);
+            context::hand_over(self.unstored());
         }
         if let Some(running) = running {
             running.end(trace, is_keyed);

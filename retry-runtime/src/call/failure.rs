@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    live::Shared,
+    live::Live,
     past::{Past, Retrying},
     state::{CallState, Describe, Stage, Wait},
 };
@@ -26,8 +26,6 @@ pub(crate) struct Failed<'a> {
     pub verdict: &'a Verdict,
     /// False for a blocking attempt.
     pub was_polled: bool,
-    pub committed: bool,
-    pub key_changed: bool,
     /// Whether the call is able to hold this error while it waits.
     pub can_hold: bool,
 }
@@ -51,7 +49,7 @@ impl Failed<'_> {
 
 impl<D: Describe> CallState<D> {
     /// Decides on a failure. Also says where the call should hold the error, if anywhere.
-    pub fn failed(&mut self, failed: &Failed<'_>, shared: Shared<'_>) -> (Decision, Option<Slot>) {
+    pub fn failed(&mut self, failed: &Failed<'_>, live: Live<'_>) -> (Decision, Option<Slot>) {
         if let Some((outcome, _)) = self.stop() {
             return (Decision::Stop(outcome), None);
         }
@@ -61,20 +59,18 @@ impl<D: Describe> CallState<D> {
             _ => None,
         };
         let (mut attempted, hides_effect) = self.end_attempt();
-        attempted.inside.committed |= failed.committed;
-        let passed_up: Vec<_> = (attempted.give_ups.iter())
-            .filter(|(inner, is_recent)| {
-                *is_recent && interrupted.is_none() && failed.passes_up(inner)
-            })
-            .map(|(inner, _)| inner)
-            .collect();
+        attempted.inside.committed |= live.committed;
+        let passed_up = |is: fn(&GiveUp) -> bool| {
+            let mut recent = attempted.give_ups.iter().filter(|(_, is_recent)| *is_recent);
+            interrupted.is_none() && recent.any(|(inner, _)| is(inner) && failed.passes_up(inner))
+        };
 
         let progress = self.progress(now);
         let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
         let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
         progress.journal.add(failure.attempt, verdict, failed.error, took);
         progress.half_done = hides_effect || attempted.inside.would_repeat_effect(settings.effect);
-        progress.key_changed |= failed.key_changed;
+        progress.key_changed |= live.key_changed;
         let may_have_applied = verdict.may_have_applied() || attempted.inside.left_something();
         let is_preferred = progress.choice.prefers(&settings, &failure, may_have_applied);
         if is_preferred {
@@ -88,7 +84,7 @@ impl<D: Describe> CallState<D> {
             .max(owed.map_or(Duration::ZERO, |until| until - now));
         progress.not_before = (!hint.is_zero()).then(|| after(now, hint));
         let spent = progress.spent;
-        let upstream = self.use_upstream(shared, now).filter(|(_, own)| {
+        let upstream = self.use_upstream(live, now).filter(|(_, own)| {
             let is_foreign = |inner: &GiveUp| inner.upstream.is_some_and(|other| other != *own);
             !attempted.give_ups.iter().any(|(inner, _)| failed.is_like(inner) && is_foreign(inner))
         });
@@ -99,12 +95,12 @@ impl<D: Describe> CallState<D> {
         }
         let gave_up_before = context::has_logs().then(|| context::gave_up_before(&self.id()));
         let facts = Facts {
-            has_key: self.described.key().is_present() && !failed.key_changed,
+            has_key: self.described.key().is_present() && !live.key_changed,
             inside: attempted.inside,
-            inner_gave_up: heeds_inner && passed_up.iter().any(|inner| inner.is_final),
+            inner_gave_up: heeds_inner && passed_up(|inner| inner.is_final),
             gave_up_before: gave_up_before.flatten().is_some_and(|it| it.class == verdict.class()),
             hint,
-            cancelled: shared.is_cancelled(),
+            cancelled: live.is_cancelled(),
             hit_deadline: interrupted == Some(Interrupted::Deadline),
             paced: upstream.is_some() && verdict.is_throttled() && owed.is_none(),
             time_left: self.time_left(now),
@@ -116,7 +112,7 @@ impl<D: Describe> CallState<D> {
         // Under a deadline, "out of time" says less than an earlier real failure.
         let says_little = interrupted.is_some() && settings.deadline.is_some();
         let may_end_in_wait =
-            failed.can_hold && (settings.limits_total_time() || shared.upstream.is_some());
+            failed.can_hold && (settings.limits_total_time() || live.upstream.is_some());
         let choice = &mut self.progress(now).choice;
         let slot = is_preferred.then_some(Slot::Preferred).or_else(|| {
             choice.keeps(&failure, decision, says_little, may_end_in_wait).then_some(Slot::Latest)
@@ -126,10 +122,8 @@ impl<D: Describe> CallState<D> {
             Decision::Stop(outcome) => {
                 // A token that ends a call which could have gone on makes the error `Cancelled`.
                 let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
-                let interrupted =
-                    if by_token { Interrupted::Cancelled } else { Interrupted::Deadline };
-                let inner_is_reviewed = passed_up.iter().any(|inner| inner.is_reviewed);
-                self.give_up(outcome, interrupted, Some(failure), inner_is_reviewed);
+                let why = if by_token { Interrupted::Cancelled } else { Interrupted::Deadline };
+                self.give_up(outcome, why, Some(failure), passed_up(|inner| inner.is_reviewed));
             }
         }
         (decision, slot)
@@ -149,7 +143,7 @@ impl<D: Describe> CallState<D> {
         let own = if paced { self.caller(now).standing.rest } else { wait };
         self.stage = Stage::Waiting;
         let progress = self.progress(now);
-        progress.wait = Wait::Planned { own, planned: wait.max(own) };
+        progress.wait = Wait { own: Some(own), planned: wait.max(own), is_skipped: false };
         match verdict.class() {
             Class::Repairable => progress.spent.repairs += 1,
             _ if paced => {}

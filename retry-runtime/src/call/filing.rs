@@ -5,12 +5,11 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use super::state::{CallState, Describe, Ending};
+use super::state::{CallState, Describe};
 use crate::{
     context::{self, Filed, GaveUp},
     model::{Class, Outcome},
-    record::{CallId, Record, millis, review, telemetry, tell_observers},
-    rules::Reported,
+    record::{CallId, Record, Unstored, review, telemetry, tell_observers},
     time::{Clock, block_on},
 };
 
@@ -30,12 +29,10 @@ impl<D: Describe> CallState<D> {
         let inner_key = (inner_effects.iter().filter(|_| !effect.is_unrepeatable()))
             .find_map(|inner| inner.idempotency_key.clone());
         let progress = self.begun_progress();
-        // In whole milliseconds, so that a record equals itself after a trip through serde.
-        let started_ms = millis(progress.started_at.duration_since(UNIX_EPOCH).unwrap_or_default());
         Record {
             function,
             effect,
-            started_at: UNIX_EPOCH + Duration::from_millis(started_ms),
+            started_at: UNIX_EPOCH + Duration::from_millis(progress.started_ms),
             outcome,
             needs_review: in_doubt || wants_review,
             in_doubt,
@@ -52,7 +49,7 @@ impl<D: Describe> CallState<D> {
         telemetry::ended(record);
         if review::has_sink() {
             // What a sink does is no part of the attempts around the call.
-            context::apart(|| review::deliver(record, &mut self.ending().unstored));
+            context::apart(|| review::deliver(record, self.unstored()));
         }
         tell_observers(record, true);
     }
@@ -81,43 +78,21 @@ impl<D: Describe> CallState<D> {
         is_reviewed
     }
 
-    /// Tells the attempts around the call of the failure that it is about to return.
-    pub(super) fn announce_give_up(&mut self) {
-        let give_ups = &self.ending().give_ups;
-        context::each_log(|log| give_ups.iter().for_each(|give_up| log.note_give_up(give_up)));
-    }
-
-    pub(super) fn ending(&mut self) -> &mut Ending {
-        self.begun_progress().ending.get_or_insert_default()
-    }
-
-    /// Why the call gave up and what it returns, if it did.
-    pub fn stop(&self) -> Option<(Outcome, Reported)> {
-        self.progress.as_ref()?.ending.as_ref()?.stop
+    pub fn unstored(&mut self) -> &mut Unstored {
+        self.begun_progress().unstored.get_or_insert_default()
     }
 
     pub fn has_unstored(&mut self) -> bool {
-        let ending = self.progress.as_mut().and_then(|progress| progress.ending.as_mut());
-        ending.is_some_and(|ending| !ending.unstored.all_stored())
+        let unstored = self.progress.as_mut().and_then(|progress| progress.unstored.as_mut());
+        unstored.is_some_and(|unstored| !unstored.all_stored())
     }
 
-    pub async fn wait_until_stored(&mut self) {
-        self.ending().unstored.wait().await;
-        // The failure is returned in this poll, and no longer in that of its decision.
-        self.announce_give_up();
-    }
-
-    /// For a call that cannot await its records. A blocking one holds up no executor.
-    pub(super) fn block_until_stored(&mut self) {
-        if self.settings().clock == Clock::Blocking && self.has_unstored() {
-            block_on(self.wait_until_stored());
-        }
-        self.block_briefly();
-    }
-
-    pub fn block_briefly(&mut self) {
-        if self.has_unstored() {
-            self.ending().unstored.block_briefly();
+    /// For a call that cannot await its records. Only a blocking one may hold its thread for long.
+    pub fn block_until_stored(&mut self, clock: Clock) {
+        match clock {
+            _ if !self.has_unstored() => {}
+            Clock::Blocking => block_on(self.unstored().wait()),
+            Clock::Async => self.unstored().block_briefly(),
         }
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! ```text
 //! loop {
-//!     if call.must_pause(live) && let Some(result) = call.pause(live).await { return result }
+//!     if call.must_pause(live) && let Some(result) = call.pause(live, ..).await { return result }
 //!     match call.attempt(async move { body }).await {
 //!         Ok(value) => if call.succeeded(live) { return Ok(value) } else { call.hold(value) },
-//!         Err(error) => if let Some(error) = call.failed(error, classify, live, on_retry) { return Err(error) },
+//!         Err(error) => if let Some(error) = call.failed(error, live, ..) { return Err(error) },
 //!     }
 //! }
 //! ```
@@ -25,11 +25,10 @@ mod pause;
 mod probe;
 mod state;
 
-pub use attempt::{makes_keys, makes_keys_blocking};
 pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
 pub(crate) use driver::Call;
 pub(crate) use failure::Failed;
-pub use live::{Live, Shared};
+pub use live::Live;
 pub use past::{Attempt, OwnedAttempt, Retrying};
 pub use probe::Unsendable;
 pub(crate) use state::{CallState, Describe, Stage};

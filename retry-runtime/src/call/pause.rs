@@ -1,13 +1,10 @@
 //! The time between attempts: the backoff, and the upstream's line.
 
-use std::{
-    ptr,
-    time::{Duration, Instant},
-};
+use std::{ptr, time::Instant};
 
 use super::{
-    live::Shared,
-    state::{CallState, Describe, Stage, Wait},
+    live::Live,
+    state::{CallState, Describe, Stage},
 };
 use crate::{
     model::Interrupted,
@@ -18,13 +15,13 @@ use crate::{
 
 impl<D: Describe> CallState<D> {
     /// Begins the attempt whose wait is over, or ends the call.
-    pub(super) fn start_or_stop(&mut self, shared: Shared<'_>, refusal: Option<Refusal>) {
+    pub(super) fn start_or_stop(&mut self, live: Live<'_>, refusal: Option<Refusal>) {
         let now = self.now();
         // Without an error in hand or a way to make one, an attempt is all that is left.
         let can_stop =
             self.progress(now).choice.best().is_some() || self.settings().deadline.is_some();
         let is_late = can_stop && self.time_left(now).is_none();
-        match objection_to_start(shared.is_cancelled(), refusal, is_late) {
+        match objection_to_start(live.is_cancelled(), refusal, is_late) {
             None => self.begin_attempt(now),
             Some((outcome, interrupted)) => {
                 self.close_wait(now);
@@ -37,29 +34,31 @@ impl<D: Describe> CallState<D> {
     pub fn back_off(&mut self, start: Option<Instant>) -> Timer {
         let clock = self.settings().clock;
         let Some(progress) = &mut *self.progress else { return Timer::Now { must_yield: false } };
-        match progress.wait {
-            // Other tasks get a turn, however many retries there are.
-            Wait::Planned { own, planned } if own.is_zero() || skips_waits() => {
-                progress.skipped = progress.skipped.saturating_add(own);
-                progress.wait = if own.is_zero() { Wait::None } else { Wait::Skipped(planned) };
-                Timer::Now { must_yield: true }
+        match progress.wait.own {
+            Some(own) if !own.is_zero() && !skips_waits() => {
+                let start = start.or(progress.since).unwrap_or_else(|| clock.now());
+                clock.sleep_until(after(start, own))
             }
-            Wait::Planned { own, .. } => clock
-                .sleep_until(after(start.or(progress.since).unwrap_or_else(|| clock.now()), own)),
-            Wait::None | Wait::Skipped(_) => Timer::Now { must_yield: false },
+            own => {
+                let skipped = progress.wait.own.take().unwrap_or_default();
+                progress.skipped = progress.skipped.saturating_add(skipped);
+                progress.wait.is_skipped |= !skipped.is_zero();
+                // Other tasks get a turn, however many retries there are.
+                Timer::Now { must_yield: own.is_some() }
+            }
         }
     }
 
     /// The whole wait of a call with a `cancel` token or an upstream.
-    pub(super) async fn take_turn(&mut self, shared: Shared<'_>) -> Option<Refusal> {
+    pub(super) async fn take_turn(&mut self, live: Live<'_>) -> Option<Refusal> {
         let clock = self.settings().clock;
-        Limit::new(self.queue(shared), clock, None, shared.cancel).await.ok()?
+        Limit::new(self.queue(live), clock, None, live.cancel).await.ok()?
     }
 
-    async fn queue(&mut self, shared: Shared<'_>) -> Option<Refusal> {
+    async fn queue(&mut self, live: Live<'_>) -> Option<Refusal> {
         self.back_off(None).await;
         let now = self.now();
-        let (upstream, _) = self.use_upstream(shared, now)?;
+        let (upstream, _) = self.use_upstream(live, now)?;
         let caller = self.caller(now);
         let limit = caller.time_left.zip(Some(Interrupted::Deadline));
         let turn = match upstream.try_enter() {
@@ -73,12 +72,12 @@ impl<D: Describe> CallState<D> {
     /// The call's upstream and its address, which the call keeps for the attempts around it.
     pub(super) fn use_upstream<'a>(
         &mut self,
-        shared: Shared<'a>,
+        live: Live<'a>,
         now: Instant,
     ) -> Option<(&'a Upstream, usize)> {
-        let address = ptr::from_ref(shared.upstream?).addr();
+        let address = ptr::from_ref(live.upstream?).addr();
         self.progress(now).upstream.get_or_insert_default().address = address;
-        shared.upstream.zip(Some(address))
+        live.upstream.zip(Some(address))
     }
 
     /// For a hand-written loop: begins the attempt that it has gone on to make. If it did its own
@@ -86,10 +85,7 @@ impl<D: Describe> CallState<D> {
     pub fn resume(&mut self) {
         let (Stage::Waiting, Some(progress)) = (self.stage, &*self.progress) else { return };
         let now = self.now();
-        self.begin_attempt(match (progress.wait, progress.since) {
-            (Wait::Planned { planned, .. }, Some(since)) => after(since, planned).min(now),
-            _ => now,
-        });
+        self.begin_attempt(after(progress.since.unwrap_or(now), progress.wait.planned).min(now));
     }
 
     pub fn begin_attempt(&mut self, now: Instant) {
@@ -103,12 +99,8 @@ impl<D: Describe> CallState<D> {
     /// Puts the wait that is now over in the record.
     pub(super) fn close_wait(&mut self, now: Instant) {
         let progress = self.progress(now);
-        let waited = match (progress.wait, progress.since) {
-            (Wait::Skipped(planned), _) => planned,
-            (_, since) => {
-                since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since))
-            }
-        };
+        let passed = now.saturating_duration_since(progress.since.unwrap_or(now));
+        let waited = if progress.wait.is_skipped { progress.wait.planned } else { passed };
         progress.journal.waited(waited);
         #[cfg(feature = "metrics")]
         crate::record::metrics::waited(&self.described.name(), waited);

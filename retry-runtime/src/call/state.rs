@@ -4,15 +4,15 @@ use std::{
     borrow::Cow,
     mem::ManuallyDrop,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 use super::past::Past;
 use crate::{
-    context::{self, GiveUp, Log, LogOwner, Running},
+    context::{self, Log, LogOwner, Running},
     key::KeyRef,
     model::{Interrupted, Outcome},
-    record::{self, CallId, Journal, Unstored},
+    record::{self, CallId, Journal, Unstored, millis},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
     time,
@@ -86,12 +86,14 @@ impl<D: Describe> LogOwner for CallState<D> {
 }
 
 /// The state of a call that did not simply succeed. Many may be waiting, so what is rare is boxed.
+#[derive(Default)]
 pub(super) struct Progress {
     pub spent: Spent,
     pub journal: Journal,
     pub choice: Choice,
     pub past: Option<Arc<Past>>,
-    pub started_at: SystemTime,
+    /// Since 1970. Whole milliseconds survive a trip through serde.
+    pub started_ms: u64,
     /// When this attempt or wait began. It is unknown for a first attempt that nobody timed.
     pub since: Option<Instant>,
     pub wait: Wait,
@@ -103,46 +105,16 @@ pub(super) struct Progress {
     pub half_done: bool,
     pub key_changed: bool,
     pub upstream: Option<Box<UpstreamUse>>,
-    pub ending: Option<Box<Ending>>,
+    pub stop: Option<(Outcome, Reported)>,
+    pub unstored: Option<Box<Unstored>>,
 }
 
-impl Progress {
-    #[cold]
-    fn new(started: &mut Option<Instant>, is_attempting: bool, now: Instant) -> Box<Self> {
-        let since = if is_attempting { *started } else { Some(now) };
-        let mut started_at = SystemTime::now();
-        match started {
-            Some(started) => started_at -= now.saturating_duration_since(*started),
-            None => *started = Some(now),
-        }
-        Box::new(Self {
-            spent: Spent { attempts: is_attempting.into(), ..Spent::default() },
-            journal: Journal::default(),
-            choice: Choice::default(),
-            past: None,
-            started_at,
-            since,
-            wait: Wait::None,
-            skipped: Duration::ZERO,
-            not_before: None,
-            half_done: false,
-            key_changed: false,
-            upstream: None,
-            ending: None,
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Wait {
-    None,
-    /// The call sleeps for its `own` part of a `planned` wait. An upstream's line holds it for the rest.
-    Planned {
-        own: Duration,
-        planned: Duration,
-    },
-    /// `no_wait` skipped a wait of this length.
-    Skipped(Duration),
+#[derive(Clone, Copy, Default)]
+pub(super) struct Wait {
+    /// What is left for the call itself to sleep. An upstream's line holds it for the rest.
+    pub own: Option<Duration>,
+    pub planned: Duration,
+    pub is_skipped: bool,
 }
 
 #[derive(Default)]
@@ -151,14 +123,6 @@ pub(super) struct UpstreamUse {
     pub address: usize,
     pub ticket: Ticket,
     pub standing: Standing,
-}
-
-/// What is left to do once a call has stopped, or has records to wait for.
-#[derive(Default)]
-pub(super) struct Ending {
-    pub stop: Option<(Outcome, Reported)>,
-    pub give_ups: Vec<GiveUp>,
-    pub unstored: Unstored,
 }
 
 impl<D: Describe> CallState<D> {
@@ -203,9 +167,15 @@ impl<D: Describe> CallState<D> {
         self.progress.as_ref()?.past.as_ref()
     }
 
+    /// Why the call gave up and what it returns, if it did.
+    pub(super) fn stop(&self) -> Option<(Outcome, Reported)> {
+        self.progress.as_ref()?.stop
+    }
+
     /// Whether a failed attempt may have left an effect, its own or one inside it.
     pub fn in_doubt(&self) -> bool {
         self.progress.as_ref().is_some_and(|it| it.choice.in_doubt() || it.half_done)
+            || self.running.as_ref().is_some_and(|running| running.succeeded_before())
     }
 
     /// The call's progress, which begins at `now` if it had none.
@@ -213,7 +183,16 @@ impl<D: Describe> CallState<D> {
     pub(super) fn progress(&mut self, now: Instant) -> &mut Progress {
         self.is_eventful = true;
         let Self { started, stage, .. } = self;
-        self.progress.get_or_insert_with(|| Progress::new(started, *stage != Stage::Waiting, now))
+        self.progress.get_or_insert_with(|| {
+            let elapsed = started.map(|started| now.saturating_duration_since(started));
+            let time = UNIX_EPOCH.elapsed().unwrap_or_default();
+            let mut progress = Box::<Progress>::default();
+            progress.started_ms = millis(time.saturating_sub(elapsed.unwrap_or_default()));
+            progress.since = if *stage == Stage::Waiting { Some(now) } else { *started };
+            progress.spent.attempts = (*stage != Stage::Waiting).into();
+            started.get_or_insert(now);
+            progress
+        })
     }
 
     /// [`progress`](Self::progress), without reading the clock if there is some.

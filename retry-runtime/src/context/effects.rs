@@ -65,6 +65,12 @@ impl Effects {
         self.any_succeeded
     }
 
+    /// Whether an earlier attempt had this same effect succeed.
+    pub(super) fn succeeded_before(&self, id: &CallId, attempt: u32) -> bool {
+        (self.tracked.get(id))
+            .is_some_and(|it| it.trace == Trace::Success && it.first_attempt < attempt)
+    }
+
     pub(super) fn all_have_key(&self, key: &str) -> bool {
         self.overflowed_in.is_none()
             && self.tracked.keys().all(|id| id.idempotency_key.as_deref() == Some(key))

@@ -34,13 +34,15 @@ impl Log {
 pub(crate) struct Entries {
     pub(super) attempt: u32,
     pub(super) running: usize,
+    pub(super) makes_keys: bool,
     pub now: Attempted,
     pub effects: Effects,
     gave_up_now: BTreeMap<CallId, GaveUp>,
-    pub gave_up_before: BTreeMap<CallId, GaveUp>,
+    gave_up_before: BTreeMap<CallId, GaveUp>,
     /// The records that this call will wait for in place of the calls inside it.
-    pub unstored: Unstored,
-    pub has_ended: bool,
+    pub(super) unstored: Unstored,
+    /// Once the call has ended, whether it succeeded.
+    pub(super) succeeded: Option<bool>,
 }
 
 /// What happened inside one attempt.
@@ -58,22 +60,45 @@ impl Entries {
         self.now.give_ups.iter_mut().for_each(|(_, is_recent)| *is_recent = false);
     }
 
-    pub fn note_give_up(&mut self, give_up: &GiveUp) {
+    pub fn note_give_up(&mut self, give_up: GiveUp) {
         let give_ups = &mut self.now.give_ups;
-        give_ups.retain(|(known, _)| known != give_up);
+        give_ups.retain(|(known, _)| *known != give_up);
         give_ups.truncate(MOST_GIVE_UPS - 1);
-        give_ups.insert(0, (give_up.clone(), true));
+        give_ups.insert(0, (give_up, true));
     }
 
     pub fn remember(&mut self, id: &CallId, gave_up: &GaveUp) {
         if self.gave_up_now.len() < MOST_REMEMBERED {
-            self.gave_up_now.insert(id.clone(), gave_up.clone());
+            self.gave_up_now.extend(self.aliases(id).map(|id| (id, gave_up.clone())));
         }
+    }
+
+    pub fn recall(&self, id: &CallId) -> Option<GaveUp> {
+        self.aliases(id).find_map(|id| self.gave_up_before.get(&id).cloned())
+    }
+
+    pub fn forgive(&mut self, id: impl FnOnce() -> CallId) {
+        if !self.gave_up_before.is_empty() {
+            self.aliases(&id()).for_each(|id| _ = self.gave_up_before.remove(&id));
+        }
+    }
+
+    /// If the attempt made a key, the next may know a call only by its function.
+    fn aliases(&self, id: &CallId) -> impl Iterator<Item = CallId> + use<> {
+        let keyless = || CallId { function: id.function.clone(), idempotency_key: None };
+        let is_fresh = self.now.inside.fresh_key || self.makes_keys;
+        [id.clone()].into_iter().chain(is_fresh.then(keyless))
     }
 
     /// Whether a failure of this call would leave an effect that no record tells of.
     pub const fn hides_effect(&self) -> bool {
         self.effects.any_succeeded() || self.running > 0
+    }
+
+    /// Closes the log, and gives the records that are left to wait for.
+    pub fn end(&mut self, succeeded: bool) -> Unstored {
+        self.succeeded = Some(succeeded);
+        mem::take(&mut self.unstored)
     }
 
     /// Closes a failed attempt. With `remembers`, what gave up in it gets no retries in the next.

@@ -9,13 +9,13 @@ use super::{
     effects::Trace,
     give_up::GaveUp,
     log::{Entries, Log},
-    stack::{Around, is_inside, known_logs},
+    stack::{is_inside, known_logs, logs},
 };
 use crate::record::{CallId, Unstored};
 
 pub(crate) fn each_log(mut report: impl FnMut(&mut Entries)) {
     if is_inside() {
-        Around::current().logs.iter().for_each(|log| report(&mut log.lock()));
+        logs().iter().for_each(|log| report(&mut log.lock()));
     }
 }
 
@@ -23,16 +23,22 @@ pub(crate) fn note_fresh_key() {
     each_log(|log| log.now.inside.fresh_key = true);
 }
 
+/// Begins a body that names a maker of random ids. The keys of the effects inside it are taken to be
+/// new each time, for its own call and those around.
+pub fn makes_keys() {
+    logs().last().inspect(|log| log.lock().makes_keys = true);
+}
+
 /// How this function ended in an earlier attempt of a call around it, unless it has succeeded since.
 pub(crate) fn gave_up_before(id: &CallId) -> Option<GaveUp> {
-    known_logs().iter().find_map(|log| log.lock().gave_up_before.get(id).cloned())
+    known_logs().iter().find_map(|log| log.lock().recall(id))
 }
 
 /// Leaves the wait for `unstored` to the call around this one, so that it costs that call no time limit.
 pub(crate) fn hand_over(unstored: &mut Unstored) {
-    if let Some(outer) = Around::current().logs.last() {
+    if let Some(outer) = logs().last() {
         let mut outer = outer.lock();
-        if !outer.has_ended {
+        if outer.succeeded.is_none() {
             outer.unstored.take_over(unstored);
         }
     }
@@ -40,8 +46,10 @@ pub(crate) fn hand_over(unstored: &mut Unstored) {
 
 /// Work that has begun and not ended. It stays with the attempts that it began in, wherever it goes.
 pub(crate) struct Running {
-    pub(super) around: Around,
+    pub(super) around: Vec<Arc<Log>>,
     effect: Option<CallId>,
+    /// It began after a call around it had failed, and so is not in that call's record.
+    pub is_orphan: bool,
     trace: Trace,
     is_keyed: bool,
 }
@@ -49,21 +57,30 @@ pub(crate) struct Running {
 impl Running {
     /// `effect` is `None` for work that may or may not hold one.
     pub fn begin(effect: Option<CallId>) -> Self {
-        let around = Around::current();
-        for (index, log) in around.logs.iter().enumerate() {
+        let (around, mut is_fresh, mut is_orphan) = (logs(), false, false);
+        for log in around.iter().rev() {
             let log = &mut *log.lock();
             log.running += 1;
+            is_orphan |= log.succeeded == Some(false);
+            is_fresh |= log.makes_keys;
             if let Some(id) = &effect {
                 log.effects.began(id, log.attempt);
-                log.now.inside.fresh_key |= index < around.key_makers;
+                log.now.inside.fresh_key |= is_fresh;
             }
         }
-        Self { around, effect, trace: Trace::Nothing, is_keyed: false }
+        Self { around, effect, is_orphan, trace: Trace::Nothing, is_keyed: false }
     }
 
     /// Whether the attempts around this code are those that the work began in.
     pub fn is_here(&self) -> bool {
-        known_logs().iter().map(Arc::as_ptr).eq(self.around.logs.iter().map(Arc::as_ptr))
+        known_logs().iter().map(Arc::as_ptr).eq(self.around.iter().map(Arc::as_ptr))
+    }
+
+    /// Whether this effect succeeded in an earlier attempt, so that no refusal now shows it undone.
+    pub fn succeeded_before(&self) -> bool {
+        self.around.iter().map(|log| log.lock()).any(|log| {
+            self.effect.as_ref().is_some_and(|id| log.effects.succeeded_before(id, log.attempt))
+        })
     }
 
     pub fn end(mut self, trace: Trace, is_keyed: bool) {
@@ -73,7 +90,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        for log in &self.around.logs {
+        for log in &self.around {
             let mut log = log.lock();
             log.running -= 1;
             if let Some(id) = &self.effect {
@@ -97,7 +114,7 @@ impl Commit {
     #[inline]
     #[must_use]
     pub fn new() -> Self {
-        let around = if is_inside() { Around::current().logs } else { Vec::new() };
+        let around = if is_inside() { logs() } else { Vec::new() };
         Self { is_set: AtomicBool::new(false), around }
     }
 
@@ -106,12 +123,12 @@ impl Commit {
         // A retry from outside would repeat the output just as well.
         if !self.is_set.swap(true, Relaxed) {
             self.around.iter().for_each(|log| log.lock().now.inside.committed = true);
+            each_log(|log| log.now.inside.committed = true);
         }
-        each_log(|log| log.now.inside.committed = true);
     }
 
     #[inline]
-    pub(crate) fn is_set(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         self.is_set.load(Relaxed)
     }
 }

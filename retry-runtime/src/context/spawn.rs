@@ -1,6 +1,6 @@
 //! Keeps work that runs elsewhere inside the attempt that started it.
 
-use super::report::Running;
+use super::{report::Running, stack::inside};
 use crate::{
     record::Observers,
     time::{around_polls, skipping_waits, skips_waits},
@@ -12,26 +12,7 @@ use crate::{
 /// as running from now until it ends or is dropped: an attempt that fails meanwhile is not retried,
 /// and is in doubt.
 ///
-/// ```
-/// use retry_runtime::{in_this_attempt, retry};
-/// use std::io;
-///
-/// #[retry(effect = "at_most_once")]
-/// async fn send_mail() -> io::Result<()> {
-///     Ok(())
-/// }
-///
-/// #[retry(effect = "idempotent")]
-/// async fn sign_up() -> io::Result<u32> {
-///     tokio::spawn(in_this_attempt(send_mail())).await??;
-///     Err(io::Error::new(io::ErrorKind::TimedOut, format!("attempt {}", attempt!().number())))
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")] async fn main() {
-/// // A retry would have sent a second mail.
-/// assert_eq!(sign_up().await.unwrap_err().to_string(), "attempt 1");
-/// # }
-/// ```
+/// The [guide](crate::guide::effects#spawned-work) has an example.
 pub fn in_this_attempt<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     let surroundings = Surroundings::current();
     around_polls(future, move |poll| surroundings.enter(poll))
@@ -56,7 +37,7 @@ impl Surroundings {
     }
 
     fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let work = || self.observers.around(|| self.running.around.enter(work));
+        let work = || self.observers.around(|| inside(&self.running.around, work));
         if self.skips_waits { skipping_waits(work) } else { work() }
     }
 }

@@ -20,8 +20,6 @@ const HAS_LOGS: u32 = 1 << 31;
 thread_local! {
     /// The number of attempts, with `HAS_LOGS` set unless `LEVELS` is empty. A success reads only this.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
-    /// The depth of the innermost attempt whose body makes keys.
-    static KEY_MAKER: Cell<u32> = const { Cell::new(0) };
     static LEVELS: RefCell<Vec<Level>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -56,40 +54,29 @@ fn find(level: &Level, task: Option<Id>) -> Option<Arc<Log>> {
 
 /// The logs of the attempts around this code, as far as they have any.
 pub(crate) fn known_logs() -> Vec<Arc<Log>> {
+    if !has_logs() {
+        return Vec::new();
+    }
+    with_levels(|levels| levels.iter().filter_map(|level| find(level, try_id())).collect())
+}
+
+/// The logs of all the attempts around this code.
+pub(super) fn logs() -> Vec<Arc<Log>> {
     let task = try_id();
-    with_levels(|levels| levels.iter().filter_map(|level| find(level, task)).collect())
+    let log = |level: &mut Level| {
+        find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
+    };
+    with_levels(|levels| {
+        levels.resize_with(depth() as usize, Level::new);
+        levels.iter_mut().map(log).collect()
+    })
 }
 
-/// The attempts around some code.
-#[derive(Default)]
-pub(super) struct Around {
-    pub logs: Vec<Arc<Log>>,
-    /// How many of them would make another key if they were repeated.
-    pub key_makers: usize,
-}
-
-impl Around {
-    pub fn current() -> Self {
-        let task = try_id();
-        let log = |level: &mut Level| {
-            find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
-        };
-        let logs = with_levels(|levels| {
-            levels.resize_with(depth() as usize, Level::new);
-            levels.iter_mut().map(log).collect()
-        });
-        Self { logs, key_makers: KEY_MAKER.get() as usize }
-    }
-
-    /// Runs `work` inside these attempts, as well as those of this thread.
-    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let outer_depth = depth();
-        self.logs.iter().for_each(push);
-        let _entered: Vec<_> = self.logs.iter().map(|_| Entered(|_| {})).collect();
-        let _makers =
-            (self.key_makers > 0).then(|| KeyMaker::at(outer_depth + self.key_makers as u32));
-        work()
-    }
+/// Runs `work` inside the attempts of `logs`, as well as those of this thread.
+pub(super) fn inside<T>(logs: &[Arc<Log>], work: impl FnOnce() -> T) -> T {
+    logs.iter().for_each(push);
+    let _entered: Vec<_> = logs.iter().map(|_| Entered(|_| {})).collect();
+    work()
 }
 
 /// Runs one poll of an attempt, or the whole of a blocking one.
@@ -145,37 +132,15 @@ fn pop() -> Option<Arc<Log>> {
     find(&level, try_id())
 }
 
-/// While it lives, the keys of the effects inside this attempt are taken to be new each time.
-pub(crate) struct KeyMaker(u32);
-
-impl KeyMaker {
-    fn at(depth: u32) -> Self {
-        Self(KEY_MAKER.replace(depth))
-    }
-
-    /// Runs a blocking body that names a maker of random ids.
-    pub fn around<T>(body: impl FnOnce() -> T) -> T {
-        let _maker = Self::at(depth());
-        body()
-    }
-}
-
-impl Drop for KeyMaker {
-    fn drop(&mut self) {
-        KEY_MAKER.set(self.0);
-    }
-}
-
 /// Runs `work` as if no attempt were around it.
 pub(crate) fn apart(work: impl FnOnce()) {
-    struct Restore(u32, u32, Vec<Level>);
+    struct Restore(u32, Vec<Level>);
     impl Drop for Restore {
         fn drop(&mut self) {
             DEPTH.set(self.0);
-            KEY_MAKER.set(self.1);
-            with_levels(|levels| std::mem::swap(levels, &mut self.2));
+            with_levels(|levels| std::mem::swap(levels, &mut self.1));
         }
     }
-    let _restore = Restore(DEPTH.take(), KEY_MAKER.take(), with_levels(std::mem::take));
+    let _restore = Restore(DEPTH.take(), with_levels(std::mem::take));
     work();
 }

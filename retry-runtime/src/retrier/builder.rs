@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, time::Duration};
 
 use super::described::{Described, Stepped};
 use crate::{
-    call::{Attempt, CallState, Describe, Retrying, Shared, Stage},
+    call::{Attempt, CallState, Describe, Live, Retrying, Stage},
     context::Commit,
     key::{AsKey, KeyRef},
     model::{Effect, Verdict},
@@ -23,7 +23,7 @@ pub struct Retrier<S = (), C = (), H = ()> {
     pub(super) stepped: Stepped,
     /// The policy's `timeout` and `deadline`.
     pub(super) limits: [Option<Duration>; 2],
-    pub(super) shared: S,
+    pub(super) live: S,
     pub(super) classify: C,
     pub(super) on_retry: H,
 }
@@ -31,7 +31,7 @@ pub struct Retrier<S = (), C = (), H = ()> {
 /// A function that was given in place of the default.
 pub struct Given<F>(pub(super) F);
 
-impl From<()> for Shared<'_> {
+impl From<()> for Live<'_> {
     fn from((): ()) -> Self {
         Self::default()
     }
@@ -48,7 +48,7 @@ impl Retrier {
         call.stage = Stage::Attempting;
         let stepped =
             Stepped { call, commit: Commit::new(), waiting_since: None, was_polled: true };
-        Self { stepped, limits: [None; 2], shared: (), classify: (), on_retry: () }
+        Self { stepped, limits: [None; 2], live: (), classify: (), on_retry: () }
     }
 }
 
@@ -91,38 +91,38 @@ impl<S, C, H> Retrier<S, C, H> {
 
     /// Shares `upstream` with other calls.
     #[must_use]
-    pub fn upstream<'a>(self, upstream: &'a Upstream) -> Retrier<Shared<'a>, C, H>
+    pub fn upstream<'a>(self, upstream: &'a Upstream) -> Retrier<Live<'a>, C, H>
     where
-        S: Into<Shared<'a>>,
+        S: Into<Live<'a>>,
     {
-        self.map(|shared, c, h| (Shared { upstream: Some(upstream), ..shared.into() }, c, h))
+        self.map(|live, c, h| (Live { upstream: Some(upstream), ..live.into() }, c, h))
     }
 
     /// Ends the call once `token` is cancelled, like `cancel = token`.
     #[cfg(feature = "cancel")]
     #[must_use]
-    pub fn cancel<'a>(self, token: &'a crate::time::CancellationToken) -> Retrier<Shared<'a>, C, H>
+    pub fn cancel<'a>(self, token: &'a crate::time::CancellationToken) -> Retrier<Live<'a>, C, H>
     where
-        S: Into<Shared<'a>>,
+        S: Into<Live<'a>>,
     {
-        self.map(|shared, c, h| (Shared { cancel: Some(token), ..shared.into() }, c, h))
+        self.map(|live, c, h| (Live { cancel: Some(token), ..live.into() }, c, h))
     }
 
     /// Takes verdicts from `classify`, in place of [`Classify`](trait@crate::Classify).
     #[must_use]
     pub fn classify<E, F: Fn(&E) -> Verdict>(self, classify: F) -> Retrier<S, Given<F>, H> {
-        self.map(|shared, _, on_retry| (shared, Given(classify), on_retry))
+        self.map(|live, _, on_retry| (live, Given(classify), on_retry))
     }
 
     /// Calls `hook` before each retry.
     #[must_use]
     pub fn on_retry<E, F: FnMut(&E, &Retrying<'_>)>(self, hook: F) -> Retrier<S, C, Given<F>> {
-        self.map(|shared, classify, _| (shared, classify, Given(hook)))
+        self.map(|live, classify, _| (live, classify, Given(hook)))
     }
 
     fn map<S2, C2, H2>(self, change: impl FnOnce(S, C, H) -> (S2, C2, H2)) -> Retrier<S2, C2, H2> {
-        let (shared, classify, on_retry) = change(self.shared, self.classify, self.on_retry);
-        Retrier { stepped: self.stepped, limits: self.limits, shared, classify, on_retry }
+        let (live, classify, on_retry) = change(self.live, self.classify, self.on_retry);
+        Retrier { stepped: self.stepped, limits: self.limits, live, classify, on_retry }
     }
 }
 

@@ -1,13 +1,18 @@
 //! A call whose name, effect and key are known only at run time.
 
-use std::{borrow::Cow, time::Instant};
+use std::{
+    borrow::Cow,
+    mem,
+    time::{Duration, Instant},
+};
 
 use crate::{
-    call::{CallState, Describe},
+    call::{CallState, Describe, Stage},
     context::Commit,
     key::KeyRef,
     redact::redact,
     rules::Settings,
+    time::Clock,
 };
 
 /// For a name made at run time, which may well be a URL.
@@ -45,6 +50,23 @@ pub(super) struct Stepped {
     pub was_polled: bool,
 }
 
+impl Stepped {
+    /// Ends the steps, with nothing attempted unless one of them was taken, and describes the call anew.
+    pub fn hand_over(
+        &mut self,
+        clock: Clock,
+        [timeout, deadline]: [Option<Duration>; 2],
+    ) -> Described {
+        if self.call.stage == Stage::Attempting && self.call.past().is_none() {
+            self.call.stage = Stage::Waiting;
+        }
+        self.call.abandon();
+        let Described { name, settings, key } = &mut self.call.described;
+        let settings = Settings { clock, timeout, deadline, ..*settings };
+        Described { name: mem::take(name), settings, key: mem::replace(key, KeyRef::NONE) }
+    }
+}
+
 impl Drop for Stepped {
     #[inline]
     fn drop(&mut self) {
@@ -53,6 +75,6 @@ impl Drop for Stepped {
             call.resume();
         }
         call.abandon();
-        call.block_briefly();
+        call.block_until_stored(Clock::Async);
     }
 }

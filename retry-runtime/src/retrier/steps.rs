@@ -9,7 +9,7 @@ use std::{
 
 use super::builder::Retrier;
 use crate::{
-    call::{Attempt, Failed, Shared, Stage},
+    call::{Attempt, Failed, Live, Stage},
     context::{has_logs, in_attempt},
     model::{Classify, Feedback, Verdict},
     rules::Decision,
@@ -20,32 +20,7 @@ use crate::{
 ///
 /// End it with [`succeeded`](Self::succeeded). If it is dropped before that or a stop, and is an effect
 /// or has watched one succeed, it is recorded as in doubt.
-///
-/// ```
-/// use retry_runtime::{Decision, Effect, Policy, Retrier};
-/// use std::io;
-///
-/// async fn download(mut next_chunk: impl AsyncFnMut(usize) -> io::Result<Option<u8>>) -> io::Result<Vec<u8>> {
-///     // One count for the request and all its resumes.
-///     let mut retrier = Retrier::new("download", Effect::Pure).policy(&Policy::new().transient(5));
-///     let mut file = Vec::new();
-///     loop {
-///         match retrier.watch(next_chunk(file.len())).await {
-///             Ok(Some(chunk)) => file.push(chunk),
-///             Ok(None) => break,
-///             Err(error) => {
-///                 let decision = retrier.failed(&error);
-///                 retrier.wait().await;
-///                 if let Decision::Stop(_) = decision {
-///                     return Err(error);
-///                 }
-///             }
-///         }
-///     }
-///     retrier.succeeded();
-///     Ok(file)
-/// }
-/// ```
+/// The [guide](crate::guide::options#without-the-attribute) has an example.
 impl Retrier {
     /// Runs an attempt, or part of one, so that the nesting rules see the retried calls inside it.
     pub async fn watch<F: IntoFuture>(&mut self, attempt: F) -> F::Output {
@@ -83,12 +58,10 @@ impl Retrier {
     /// [`failed`](Self::failed), for an error that you have classified yourself.
     pub fn failed_as(&mut self, verdict: &Verdict, error: &dyn Display) -> Decision {
         let stepped = &mut self.stepped;
-        let (was_polled, committed) = (stepped.was_polled, stepped.commit.is_set());
-        let failed =
-            Failed { error, verdict, was_polled, committed, key_changed: false, can_hold: false };
+        let failed = Failed { error, verdict, was_polled: stepped.was_polled, can_hold: false };
         stepped.waiting_since = None;
         stepped.call.resume();
-        stepped.call.failed(&failed, Shared::default()).0
+        stepped.call.failed(&failed, Live { committed: stepped.commit.is_set(), ..Live::NONE }).0
     }
 
     /// After a retry decision, waits it out. After a stop, waits until the sinks have stored the record.
@@ -101,7 +74,7 @@ impl Retrier {
             stepped.call.begin_attempt(stepped.call.now());
             stepped.waiting_since = None;
         } else if stepped.call.has_unstored() {
-            stepped.call.wait_until_stored().await;
+            stepped.call.unstored().wait().await;
         }
     }
 
@@ -118,7 +91,7 @@ impl Retrier {
         call.resume();
         // A loop need not watch its attempts, and so may not have met the logs around it.
         call.is_eventful |= has_logs();
-        call.succeeded(Shared::default(), false);
+        call.succeeded(Live::NONE);
     }
 
     /// No retry after this point, like `commit!()`.

@@ -32,6 +32,19 @@ pub struct UpstreamBuilder {
     breaker: Option<(u32, Duration)>,
 }
 
+impl Upstream {
+    /// An upstream that learns its pace, has a retry budget, and has no breaker.
+    #[must_use]
+    pub const fn new(name: &'static str) -> Self {
+        Self::builder(name).build()
+    }
+
+    /// Starts an upstream with a known rate, a breaker or another budget.
+    pub const fn builder(name: &'static str) -> UpstreamBuilder {
+        UpstreamBuilder::new(name)
+    }
+}
+
 impl UpstreamBuilder {
     pub(super) const fn new(name: &'static str) -> Self {
         Self { name, max_rate: f64::INFINITY, share: 0.2, reserve: 20, breaker: None }

@@ -27,3 +27,10 @@ pub(crate) struct Caller {
     /// Inside `testing::no_wait`.
     pub skip_waits: bool,
 }
+
+/// When an attempt was admitted, and its place among the others, from 1.
+#[derive(Clone, Copy)]
+pub(super) struct Sent {
+    pub(super) serial: u64,
+    pub(super) at: f64,
+}

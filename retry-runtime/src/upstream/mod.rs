@@ -77,17 +77,6 @@ struct Shared {
 }
 
 impl Upstream {
-    /// An upstream that learns its pace, has a retry budget, and has no breaker.
-    #[must_use]
-    pub const fn new(name: &'static str) -> Self {
-        Self::builder(name).build()
-    }
-
-    /// Starts an upstream with a known rate, a breaker or another budget.
-    pub const fn builder(name: &'static str) -> UpstreamBuilder {
-        UpstreamBuilder::new(name)
-    }
-
     /// Renames an upstream, for names that are known only at run time, such as one for each tenant.
     #[must_use]
     pub fn with_name(self, name: impl Into<Cow<'static, str>>) -> Self {
@@ -156,7 +145,7 @@ impl Upstream {
         if let Some(last) = shared.last_reading.replace(reading) {
             shared.elapsed = shared.elapsed.saturating_add(reading.saturating_duration_since(last));
         }
-        let before = telemetry::Snapshot::of(shared);
+        let before = telemetry::Snapshot::of(&shared.state, &shared.line);
         shared.state.credit(self.health.fetch_and(WATCHED, Relaxed) & !WATCHED);
 
         let result = change(shared);
@@ -167,7 +156,7 @@ impl Upstream {
         } else {
             self.health.fetch_or(WATCHED, Relaxed);
         }
-        let after = telemetry::Snapshot::of(shared);
+        let after = telemetry::Snapshot::of(&shared.state, &shared.line);
         // Under the lock, or an older value could be the one that stays.
         #[cfg(feature = "metrics")]
         after.set_gauges(&before, &self.name);

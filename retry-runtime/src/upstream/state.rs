@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{
     breaker::Breaker,
     budget::Budget,
-    caller::{Caller, ROUNDING, Ticket},
-    pace::{Pace, Sent},
+    caller::{Caller, ROUNDING, Sent, Ticket},
+    pace::Pace,
     standing::Standing,
 };
 use crate::{

@@ -1,6 +1,6 @@
 //! An upstream's state, as `tracing` events and gauges.
 
-use super::Shared;
+use super::{line::Line, state::State};
 
 const TARGET: &str = "retry::upstream";
 
@@ -14,7 +14,7 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn of(Shared { state, line, .. }: &Shared) -> Self {
+    pub(super) fn of(state: &State, line: &Line) -> Self {
         Self {
             rate: state.pace.rate(),
             waiting: line.len(),

@@ -32,6 +32,7 @@ pub const SAFE: &[Caller] = &[
     |order| order.labelled_pure().boxed_local(),
     |order| order.fresh_key_in_the_attempt().boxed_local(),
     |order| order.by_hand().boxed_local(),
+    |order| order.by_run().boxed_local(),
 ];
 
 /// The mistake that no library can see: a plain loop that makes a key for each attempt.
@@ -61,10 +62,9 @@ impl Order {
         self.server.charge(None).await
     }
 
-    /// Takes a confirmation, and goes on to work that can fail.
+    /// Goes on from a payment to work that can fail.
     async fn finish(&self, paid: Paid) -> Paid {
         paid?;
-        self.server.confirmed.set(true);
         self.server.other_step().await
     }
 
@@ -87,6 +87,12 @@ impl Order {
     #[retry(timeout = "300ms", policy = QUICK, effect = "idempotent")]
     async fn fresh_key_in_the_attempt(&self) -> Paid {
         self.finish(self.keyed(Some(&IdempotencyKey::random())).await).await
+    }
+
+    async fn by_run(&self) -> Paid {
+        let retrier = Retrier::new("by_run", Effect::Idempotent).policy(&QUICK.timeout(ms(300)));
+        let attempt = |_| async { self.finish(self.keyed(Some(&self.key)).await).await };
+        retrier.cancel(&self.cancel).run(attempt).await
     }
 
     async fn by_hand(&self) -> Paid {

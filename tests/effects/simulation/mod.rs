@@ -1,5 +1,5 @@
 //! Seeded orders against a faulty payment server: none is charged twice, and every charge is either
-//! returned as `Ok` or recorded as in doubt.
+//! returned to the outermost caller as `Ok`, or recorded as in doubt.
 
 mod callers;
 mod server;
@@ -31,8 +31,8 @@ struct Totals {
 }
 
 impl Totals {
-    fn add(&mut self, server: &Server, records: &[Record]) {
-        let (charged, confirmed) = (server.charges.get() > 0, server.confirmed.get());
+    fn add(&mut self, server: &Server, confirmed: bool, records: &[Record]) {
+        let charged = server.charges.get() > 0;
         let in_doubt = records.iter().any(|record| record.in_doubt() && record.needs_review());
         self.orders += 1;
         self.requests += server.requests.get();
@@ -49,7 +49,7 @@ impl Totals {
 }
 
 /// Places one order. One caller in five cancels it, and one in five drops its future.
-async fn place(number: u64, callers: &[Caller]) -> (Server, Vec<Record>) {
+async fn place(number: u64, callers: &[Caller]) -> (Server, bool, Vec<Record>) {
     let key = format!("order-{number}").parse().unwrap();
     let order = Order { server: Server::new(number), key, cancel: Default::default() };
     let server = &order.server;
@@ -66,15 +66,16 @@ async fn place(number: u64, callers: &[Caller]) -> (Server, Vec<Record>) {
         call.await
     }))
     .await;
-    server.confirmed.update(|confirmed| confirmed || matches!(result, Ok(Ok(()))));
-    (order.server, records)
+    (order.server, matches!(result, Ok(Ok(()))), records)
 }
 
 async fn simulate(orders: u64, callers: &[Caller]) -> Totals {
     let mut totals = Totals::default();
     let mut placed = stream::iter(0..orders).map(|n| place(n, callers)).buffer_unordered(AT_ONCE);
-    while let Some((server, records)) = tokio::task::coop::unconstrained(placed.next()).await {
-        totals.add(&server, &records);
+    while let Some((server, confirmed, records)) =
+        tokio::task::coop::unconstrained(placed.next()).await
+    {
+        totals.add(&server, confirmed, &records);
     }
     totals
 }

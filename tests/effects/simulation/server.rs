@@ -38,8 +38,6 @@ pub struct Server {
     keys: RefCell<HashSet<String>>,
     pub requests: Cell<u32>,
     pub charges: Cell<u32>,
-    /// Whether some call for this order was handed a confirmation.
-    pub confirmed: Cell<bool>,
 }
 
 impl Server {
@@ -49,7 +47,6 @@ impl Server {
             keys: RefCell::default(),
             requests: Cell::new(0),
             charges: Cell::new(0),
-            confirmed: Cell::new(false),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A stretch of time in which the service accepted nothing.
 
-use super::Sent;
+use crate::upstream::caller::Sent;
 
 pub(super) struct Drought {
     since: f64,

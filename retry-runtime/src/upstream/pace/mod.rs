@@ -8,6 +8,7 @@ mod noise;
 mod rate;
 mod window;
 
+use super::caller::Sent;
 use drought::Drought;
 use noise::{Noise, Reading};
 use rate::Rate;
@@ -29,13 +30,6 @@ const LONGEST_LAG: f64 = 10.0;
 const PROBE_GAP: f64 = 2.0;
 const PROBE_SHARE: f64 = 0.15;
 const LONGEST_PROBE_GAP: f64 = 12.0;
-
-/// When an attempt was admitted, and its place among the others, from 1.
-#[derive(Clone, Copy)]
-pub(super) struct Sent {
-    pub(super) serial: u64,
-    pub(super) at: f64,
-}
 
 /// Lets one attempt through at a time, while the service is or may be closed.
 #[derive(Clone, Copy)]

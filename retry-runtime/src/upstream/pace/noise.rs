@@ -4,7 +4,7 @@
 //! the pace falls. When it falls too, a trial overlooks the usual share of refusals, for as long
 //! as that gets more accepted.
 
-use super::Sent;
+use crate::upstream::caller::Sent;
 
 /// The refusals in a sample, and the most that may be overlooked in a row.
 const SAMPLE: u32 = 8;

@@ -4,7 +4,7 @@
 //! refusals, and grows again, slowly at first and then ever faster. A limit that holds is seldom
 //! touched, and one that has risen is soon found. Cuts and growth are natural logarithms.
 
-use super::Sent;
+use crate::upstream::caller::Sent;
 
 const START: f64 = 4.0;
 const SLOWEST: f64 = 0.1;

@@ -1,0 +1,199 @@
+//! However a failure travels up through layers of retries, their attempts add and it is filed once.
+
+use retry_runtime::{
+    IdempotencyKey, Outcome::*, Verdict, explain, observe, observe_blocking, retry,
+    testing::no_wait_blocking,
+};
+use tokio::task::yield_now;
+
+use crate::{
+    script::{Error, Reply, Script},
+    support::{down, lost, outcomes, refused, reviewed, slowly},
+};
+
+macro_rules! layers {
+    ($($name:ident($($option:tt)*),)*) => {$(
+        #[retry(jitter = "none", $($option)*)]
+        async fn $name(body: &impl AsyncFn() -> Reply) -> Reply {
+            body().await
+        }
+    )*};
+}
+layers! {
+    outer(effect = "idempotent"),
+    middle(effect = "idempotent"),
+    inner(effect = "pure"),
+    hasty_outer(timeout = "30s", effect = "pure"),
+    hasty_middle(timeout = "6s", effect = "pure"),
+    hasty_inner(timeout = "1s", effect = "pure"),
+}
+
+#[retry(transient = 3, key = key, effect = "effectful")]
+async fn charge(script: &Script, key: &str) -> Reply {
+    script.send(key)
+}
+
+fn mapped(reply: Reply, tag: &'static str) -> Reply {
+    reply.map_err(|_| Error::Attempt(0, Verdict::transient().with_tag(tag)))
+}
+
+async fn request(script: &Script) -> Reply {
+    yield_now().await;
+    script.call()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_passed_straight_up_is_retried_and_filed_once() {
+    for (verdict, requests) in [(lost(), 4), (Verdict::deterministic(), 1), (Verdict::unknown(), 1)]
+    {
+        let script = Script::new(vec![verdict; 99]);
+        let lowest = async || inner(&async || request(&script).await).await;
+        let (_, records) = observe(outer(&async || middle(&lowest).await)).await;
+        assert_eq!((script.calls(), records.len(), reviewed(&records)), (requests, 3, 1));
+        assert!(records[0].needs_review());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn layers_that_map_their_errors_add() {
+    let script = down();
+    let lowest = async || mapped(inner(&async || request(&script).await).await, "store");
+    let (_, records) = observe(outer(&async || mapped(middle(&lowest).await, "order"))).await;
+    assert_eq!((script.calls(), reviewed(&records)), (10, 3));
+}
+
+#[test]
+fn blocking_layers_that_map_their_errors_add() {
+    #[retry(key = depth, effect = "pure")]
+    fn layers(script: &Script, depth: usize) -> Reply {
+        if depth == 0 {
+            script.call()
+        } else {
+            mapped(layers(script, depth - 1), ["a", "b"][depth - 1])
+        }
+    }
+    let script = down();
+    let (_, records) = observe_blocking(|| no_wait_blocking(|| layers(&script, 2)));
+    assert_eq!((script.calls(), reviewed(&records)), (10, 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_in_doubt_is_filed_once_and_explained_every_time() {
+    let script = down();
+    let lowest = async || {
+        let error = explain(charge(&script, "k")).await.unwrap_err();
+        assert!(error.in_doubt());
+        mapped(Err(error.into_inner()), "pay")
+    };
+    let (_, records) = observe(outer(&async || mapped(middle(&lowest).await, "order"))).await;
+    assert_eq!((script.calls(), reviewed(&records)), (10, 3));
+    assert!(records.iter().all(|record| record.needs_review() || !record.in_doubt()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubt_is_filed_even_if_a_refusal_was_before() {
+    let script = Script::new([vec![refused(); 4], vec![lost(); 9]].concat());
+    let (_, records) = observe(outer(&async || mapped(charge(&script, "k").await, "pay"))).await;
+    assert_eq!(records.iter().filter(|record| record.in_doubt()).count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn layers_add_even_if_each_attempt_makes_another_key() {
+    let script = Script::new(vec![refused(); 99]);
+    let body = async || mapped(charge(&script, IdempotencyKey::random().as_str()).await, "pay");
+    assert_eq!((reviewed(&observe(outer(&body)).await.1), script.calls()), (2, 7));
+}
+
+#[tokio::test(start_paused = true)]
+async fn layers_whose_timeouts_cut_each_other_off_add() {
+    let script = down();
+    let lowest = async || hasty_inner(&async || slowly(&script, &[99; 99]).await).await;
+    let (_, records) = observe(hasty_outer(&async || hasty_middle(&lowest).await)).await;
+    assert!(script.calls() <= 10 && (1..=3).contains(&reviewed(&records)), "{records:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bodys_own_failure_is_retried_and_reviewed_though_it_looks_like_an_inner_one() {
+    for (failures, ending) in [(2, (Recovered, false)), (9, (Exhausted, true))] {
+        let (cache, own) = (down(), Script::new(vec![lost(); failures]));
+        let body = async || {
+            let _ = inner(&async || cache.call()).await;
+            request(&own).await
+        };
+        let record = observe(outer(&body)).await.1.pop().unwrap();
+        assert_eq!((record.outcome(), record.needs_review()), ending);
+        assert_eq!(cache.calls(), 4 + own.calls() - 1);
+    }
+}
+
+#[test]
+fn a_blocking_body_tells_its_own_failure_by_its_message() {
+    #[retry(effect = "pure")]
+    fn look_up(script: &Script) -> anyhow::Result<usize> {
+        script
+            .call()
+            .map_err(|error| std::io::Error::new(std::io::ErrorKind::TimedOut, error).into())
+    }
+    #[retry(effect = "pure")]
+    fn read(cache: &Script, passes_up: bool) -> anyhow::Result<usize> {
+        match look_up(cache) {
+            Err(error) if passes_up => Err(error.context("reading")),
+            _ => Err(std::io::Error::new(std::io::ErrorKind::TimedOut, "its own").into()),
+        }
+    }
+    for (passes_up, outcome) in [(true, Nested), (false, Exhausted)] {
+        let (_, records) = observe_blocking(|| no_wait_blocking(|| read(&down(), passes_up)));
+        assert_eq!(outcomes(&records).last(), Some(&outcome));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_failure_of_the_bodys_own_is_not_taken_for_an_inner_one() {
+    let body = async || {
+        let _ = inner(&async || Script::new([Verdict::unknown()]).call()).await;
+        Err(Error::Attempt(7, Verdict::unknown()))
+    };
+    assert_eq!(reviewed(&observe(outer(&body)).await.1), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_function_gets_its_retries_back_once_it_succeeds() {
+    let (first, second) = (Script::new(vec![lost(); 4]), Script::new(vec![lost(); 3]));
+    let body = async || {
+        mapped(inner(&async || first.call()).await, "first")?;
+        inner(&async || second.call()).await
+    };
+    let (reply, records) = observe(outer(&body)).await;
+    assert_eq!((reply, records.last().unwrap().attempt_count()), (Ok(4), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_function_that_gave_up_keeps_its_repairs_and_its_other_keys_their_retries() {
+    #[retry(repairable = 1, key = id, effect = "pure")]
+    async fn ask(script: &Script, id: u8) -> Reply {
+        let _ = feedback!();
+        script.call()
+    }
+    let model = Script::new([vec![lost(); 4], vec![Verdict::repairable("again")]].concat());
+    assert_eq!(outer(&async || mapped(ask(&model, 1).await, "asking")).await, Ok(6));
+
+    let (dead, own, flaky) = (down(), Script::new([refused()]), Script::new(vec![lost(); 3]));
+    let body = async || {
+        let _ = ask(&dead, 1).await;
+        own.call()?;
+        ask(&flaky, 2).await
+    };
+    assert_eq!((outer(&body).await, own.calls()), (Ok(4), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_of_a_new_kind_is_filed_in_a_later_attempt() {
+    let forbidden = Verdict::deterministic().with_tag("http_403");
+    let script =
+        Script::new([Verdict::deterministic().with_tag("http_404"), forbidden.clone(), forbidden]);
+    let own = Script::new([lost(), lost()]);
+    let body = async || inner(&async || script.call()).await.or_else(|_| own.call());
+    let (_, records) = observe(outer(&body)).await;
+    let filed: Vec<_> = records.iter().map(|record| record.needs_review()).collect();
+    assert_eq!(filed, [true, true, false, false]);
+}
