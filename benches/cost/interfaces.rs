@@ -80,6 +80,11 @@ async fn nested(service: &Service) -> Reply {
     ours::<0>(service).await
 }
 
+#[retry(effect = "idempotent")]
+async fn order(service: &Service, key: &IdempotencyKey) -> Reply {
+    effectful(service, key).await
+}
+
 async fn retrier(service: &Service) -> Reply {
     let mut retrier = Retrier::new("retrier", Effect::Pure);
     loop {
@@ -107,7 +112,11 @@ pub fn cases() -> Vec<Case> {
         Case::polled("effectful", |service| effectful(service, key)),
         Case::polled("policy", |service| with_policy(service, policy)),
         Case::polled("cancel", |service| cancel(service, token)),
-        Case::polled("Retrier", retrier),
+        Case::polled("Retrier's steps", retrier),
+        Case::polled("Retrier::run", |service| {
+            Retrier::new("run", Effect::Pure).run(|_| service.call::<0>())
+        }),
+        Case::polled("an effect inside a call", |service| order(service, key)),
         Case::polled("timeout", timeout::<0>),
         Case::polled("tokio's timeout alone", tokio_timeout::<0>),
         Case::polled("timeout, pending once", timeout::<1>),

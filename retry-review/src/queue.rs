@@ -33,7 +33,9 @@ impl Pending {
         let failures = record.failures().iter().map(|failure| {
             size_of::<Failure>() + text([failure.tag(), failure.message(), failure.rejected()])
         });
+        let effects = record.inner_effects().map(|(name, key)| text([Some(name), key, None]));
         size_of::<Self>()
+            + effects.sum::<usize>()
             + size_of::<Record>()
             + text([Some(record.function()), record.tag(), record.idempotency_key()])
             + failures.sum::<usize>()

@@ -35,7 +35,10 @@ pub async fn repeatable<T, E: Classify + Display>(
     let mut temporal = Retrier::new("temporal", Effect::Idempotent)
         .policy(&Policy::new().max_retry_after(PATIENCE).max_delay(Duration::ZERO));
     let error = match temporal.watch(explain(work)).await {
-        Ok(value) => return Ok(value),
+        Ok(value) => {
+            temporal.succeeded();
+            return Ok(value);
+        }
         Err(error) => error,
     };
     let decision = error.record().is_some_and(leaves_room).then(|| temporal.failed(error.inner()));
@@ -93,7 +96,7 @@ fn failure<E: Display>(
     let in_doubt = in_doubt || record.is_some_and(Record::in_doubt);
     let message = match record {
         Some(record) => format!("{} stopped: {}", record.function(), record.outcome()),
-        None => error.to_string(),
+        None => error.inner().to_string(),
     };
     ApplicationFailure::builder(if in_doubt { format!("{message} (in doubt)") } else { message })
         .maybe_type_name(record.and_then(Record::tag).map(str::to_owned))

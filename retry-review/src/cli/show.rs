@@ -58,7 +58,13 @@ fn summary(item: &Item) -> Vec<Row> {
         ("Resolved", item.resolved_at.map(utc)),
         ("Note", item.note.clone()),
     ];
-    fields.into_iter().filter_map(|(name, value)| Some(Row::new(PLAIN, &[name, &value?]))).collect()
+    let effects = record.inner_effects().map(|(function, key)| {
+        format!("{function}, {}", key.map_or("with no key".into(), |key| format!("key {key}")))
+    });
+    let unnamed = record.inner_effect_count().saturating_sub(effects.len() as u64);
+    let inside = effects.chain((unnamed > 0).then(|| format!("and {unnamed} more")));
+    let fields = fields.into_iter().chain(inside.map(|effect| ("Inside", Some(effect))));
+    fields.filter_map(|(name, value)| Some(Row::new(PLAIN, &[name, &value?]))).collect()
 }
 
 fn timeline(record: &Record) -> Vec<Row> {

@@ -137,3 +137,16 @@ fn resolve_and_prune_go_on_past_one_step() {
 fn a_key_may_start_with_a_hyphen() {
     assert_eq!(Db::with([open("-Xk3"), open("a")]).keys(&["--key", "-Xk3"]), ["-Xk3"]);
 }
+
+#[test]
+fn show_names_the_effects_inside_a_call() {
+    let inner = json!([
+        {"function": "billing::charge", "idempotency_key": "order-17"},
+        {"function": "mail::send", "idempotency_key": null},
+    ]);
+    let db = Db::with([record("job", json!({"inner_effects": inner, "inner_effect_count": 5}))]);
+    let shown = db.text(&["show", "1"]);
+    let inside: Vec<_> =
+        shown.lines().filter_map(|line| line.strip_prefix("Inside")).map(str::trim).collect();
+    assert_eq!(inside, ["billing::charge, key order-17", "mail::send, with no key", "and 3 more"]);
+}
