@@ -4,6 +4,7 @@
 #   RETRY_TEST_POSTGRES  the database's URL
 #   RETRY_TEST_NGINX     nginx's base URL:
 #     /limited   200 once a second, else 429 with Retry-After; each /limited/NAME counts apart
+#     /allowance the same limit, told by OpenAI's headers and no Retry-After
 #     /down      502
 #     /silent    504 after 200 ms
 set -euo pipefail
@@ -66,6 +67,19 @@ http {
             limit_req zone=limited;
             add_header Retry-After 1 always;
             try_files /no-such-file @ok;
+        }
+        location /allowance {
+            limit_req zone=limited;
+            try_files /no-such-file @last;
+            add_header x-ratelimit-limit-requests 1 always;
+            add_header x-ratelimit-remaining-requests 0 always;
+            add_header x-ratelimit-reset-requests 1100ms always;
+        }
+        location @last {
+            add_header x-ratelimit-limit-requests 1;
+            add_header x-ratelimit-remaining-requests 0;
+            add_header x-ratelimit-reset-requests 1100ms;
+            return 200 '{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}';
         }
         location @ok { return 200 "ok\n"; }
         location /down { proxy_pass http://unix:$dir/nobody.sock; }

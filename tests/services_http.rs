@@ -6,7 +6,7 @@
 
 use reqwest::{Client, StatusCode};
 use retry_runtime::{
-    Class, Classify, Outcome,
+    Class, Classify, Interrupted, Outcome, Upstream,
     http::{HttpError, ResponseExt},
     observe, retry,
 };
@@ -17,6 +17,8 @@ enum Error {
     Network(#[from] reqwest::Error),
     #[error(transparent)]
     Http(#[from] HttpError),
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
 }
 
 struct Nginx {
@@ -83,4 +85,27 @@ async fn a_gateway_error_is_retried_for_a_read_and_in_doubt_for_a_write() {
         );
         assert!(records[0].in_doubt());
     }
+}
+
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn a_spent_allowance_is_waited_for_and_then_kept_to() {
+    #[retry(effect = "pure", upstream = upstream, cost = 500)]
+    async fn ask(upstream: &Upstream, nginx: &Nginx) -> Result<String, Error> {
+        let url = format!("{}/allowance/shared", nginx.url);
+        Ok(nginx.client.get(url).send().await?.completion().await?)
+    }
+    let (nginx, upstream) = (Nginx::new(), Upstream::new("nginx"));
+    let ((), records) = observe(async {
+        for _ in 0..2 {
+            nginx.read("/allowance/alone").await.unwrap();
+        }
+        for _ in 0..5 {
+            ask(&upstream, &nginx).await.unwrap();
+        }
+    })
+    .await;
+    // Headers that have never shown room are believed after one refusal.
+    let failures: Vec<_> = records.iter().map(|record| record.failures().len()).collect();
+    assert_eq!(failures, [1, 1]);
 }

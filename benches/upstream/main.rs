@@ -1,15 +1,17 @@
 //! `Upstream` beside other retry libraries: `cargo bench --bench upstream [-- PART]`.
 //!
-//! The parts are `crowd`, `outage`, `chart` and `batches`, which run by default on a paused clock,
+//! The parts are `crowd`, `weather [SEED]`, `deadlines`, `chart` and `batches`, which run by default on a paused clock,
 //! and `nginx`, which runs in real time and needs nginx installed.
 
 mod batches;
 mod chart;
 mod clients;
 mod crowd;
+mod deadlines;
+mod forecast;
 mod nginx;
-mod outage;
 mod service;
+mod weather;
 
 fn main() -> anyhow::Result<()> {
     let (flags, words): (Vec<_>, Vec<_>) =
@@ -21,17 +23,22 @@ fn main() -> anyhow::Result<()> {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => {
             crowd::report();
-            outage::report();
+            forecast::report(1);
+            forecast::report_deadlines();
             chart::draw()?;
             batches::report();
         }
         ["crowd"] => crowd::report(),
-        ["outage"] => outage::report(),
+        ["weather"] => forecast::report(1),
+        ["weather", seed] => forecast::report(seed.parse()?),
+        ["deadlines"] => forecast::report_deadlines(),
         ["chart"] => chart::draw()?,
         ["batches"] => batches::report(),
         ["nginx"] => nginx::report()?,
         [nginx::SENDER, client, url, jobs] => nginx::send(client, url, jobs.parse()?)?,
-        _ => anyhow::bail!("expected one of crowd, outage, chart, batches or nginx, not {words:?}"),
+        _ => anyhow::bail!(
+            "expected one of crowd, weather, deadlines, chart, batches or nginx, not {words:?}"
+        ),
     }
     Ok(())
 }

@@ -1,13 +1,16 @@
-//! Sends 600 jobs from 100 workers to a local service that accepts 50 a second, and loses none.
+//! Sends 600 jobs from 100 workers to a local service that accepts 50 a second, and is down for 4 s
+//! in mid-run. None is lost.
 //!
 //! Run it with `cargo run --example batch`. The client is never told the limit.
 
 mod service;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use retry_runtime::{Upstream, http::ResponseExt, retry};
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::timeout};
 
 const JOBS: u64 = 600;
 const WORKERS: usize = 100;
@@ -32,16 +35,25 @@ async fn main() -> Result<()> {
     let mut jobs =
         (0..JOBS).map(|job| translate(client.clone(), service.url.clone(), format!("line {job}")));
     running.extend(jobs.by_ref().take(WORKERS));
-    while let Some(translation) = running.join_next().await {
-        translation??;
-        running.extend(jobs.next());
-        progress.set_message(format!("{} refused", service.refused()));
-        progress.inc(1);
+    while !running.is_empty() {
+        if let Ok(Some(translation)) =
+            timeout(Duration::from_millis(100), running.join_next()).await
+        {
+            translation??;
+            running.extend(jobs.next());
+            progress.inc(1);
+        }
+        let waiting = TRANSLATOR.waiting_for().map(|what| format!(", waiting for {what}"));
+        progress.set_message(format!(
+            "{} refused{}",
+            service.refused(),
+            waiting.unwrap_or_default()
+        ));
     }
     progress.finish();
 
     println!(
-        "{JOBS} jobs done in {:.1?} at a limit of {} a second. {} requests were refused.",
+        "{JOBS} jobs done in {:.1?} at a limit of {} a second, through an outage. {} requests were refused.",
         progress.elapsed(),
         service::PER_SECOND,
         service.refused(),

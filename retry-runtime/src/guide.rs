@@ -29,4 +29,5 @@ pages! {
     migrating: "migrating.md",
     performance: "performance.md",
     architecture: "architecture.md",
+    upstream_model: "upstream-model.md",
 }

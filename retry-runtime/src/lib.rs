@@ -27,6 +27,9 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The layers, from the top down. Each imports only from those below it.
+#[cfg(feature = "http")]
+mod wire;
+
 mod retrier;
 
 #[allow(missing_docs, reason = "public only for generated code")]
@@ -66,8 +69,9 @@ pub mod http {
     pub use ::http::{HeaderMap, StatusCode};
 
     pub use crate::classify::http::{HttpError, classify};
+    pub use crate::wire::report_rate_limits;
     #[cfg(feature = "reqwest")]
-    pub use crate::classify::{http::classify_without_redirects, response::ResponseExt};
+    pub use crate::{classify::http::classify_without_redirects, wire::ResponseExt};
 }
 
 pub use call::{Attempt, OwnedAttempt, Retrying};
@@ -98,7 +102,7 @@ pub use retry_macros::Classify;
 ///
 pub use retry_macros::retry;
 pub use rules::{Decision, InvalidPolicy, Jitter, Policy};
-pub use upstream::{Upstream, UpstreamBuilder};
+pub use upstream::{Upstream, UpstreamBuilder, WaitingFor};
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
@@ -120,5 +124,6 @@ pub mod __private {
         redact::redact,
         rules::Settings,
         time::{CancellationToken, Clock, block_on},
+        upstream::Cost,
     };
 }

@@ -1,14 +1,13 @@
 //! However a failure travels up through layers of retries, their attempts add and it is filed once.
 
 use retry_runtime::{
-    IdempotencyKey, Outcome::*, Verdict, explain, observe, observe_blocking, retry,
-    testing::no_wait_blocking,
+    Outcome::*, Verdict, explain, observe, observe_blocking, retry, testing::no_wait_blocking,
 };
 use tokio::task::yield_now;
 
 use crate::{
-    script::{Error, Reply, Script},
-    support::{down, lost, outcomes, refused, reviewed, slowly},
+    script::{Error, Reply, Script, ms},
+    support::{down, lost, outcomes, refused, reviewed, secs, slowly},
 };
 
 macro_rules! layers {
@@ -98,10 +97,39 @@ async fn a_doubt_is_filed_even_if_a_refusal_was_before() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn layers_add_even_if_each_attempt_makes_another_key() {
-    let script = Script::new(vec![refused(); 99]);
-    let body = async || mapped(charge(&script, IdempotencyKey::random().as_str()).await, "pay");
-    assert_eq!((reviewed(&observe(outer(&body)).await.1), script.calls()), (2, 7));
+async fn new_work_keeps_its_retries_and_its_review() {
+    let (attempts, dead) = (Script::new([refused()]), down());
+    let body = async || {
+        for _ in 0..1 + 4 * attempts.calls() {
+            let _ = inner(&async || dead.call()).await;
+        }
+        attempts.call()
+    };
+    // Only one call gave up in the first attempt, so only one of the second's five can be its repeat.
+    assert_eq!((reviewed(&observe(outer(&body)).await.1), dead.calls()), (1 + 4, 4 + 1 + 16));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_give_up_is_forgotten_in_an_attempt_that_runs_on() {
+    let script = Script::new(vec![lost(); 5]);
+    let body = async || {
+        tokio::time::sleep(secs(3600)).await;
+        mapped(inner(&async || script.call()).await, "refresh")
+    };
+    assert_eq!(observe(outer(&body)).await.1.pop().unwrap().attempt_count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_cut_off_keeps_the_retries_that_it_did_not_use() {
+    for (cut_after, requests) in [(500, 1 + 4), (1500, 2 + 3), (3500, 3 + 2)] {
+        let script = down();
+        let body = async || {
+            let limit = ms(if script.calls() == 0 { cut_after } else { 60_000 });
+            let reply = tokio::time::timeout(limit, inner(&async || script.call())).await;
+            reply.map_or(Script::new([refused()]).call(), |_| Ok(0))
+        };
+        assert_eq!((outer(&body).await, script.calls()), (Ok(0), requests));
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -145,6 +173,19 @@ fn a_blocking_body_tells_its_own_failure_by_its_message() {
         let (_, records) = observe_blocking(|| no_wait_blocking(|| read(&down(), passes_up)));
         assert_eq!(outcomes(&records).last(), Some(&outcome));
     }
+}
+
+#[test]
+fn a_blocking_body_that_has_waited_since_has_a_failure_of_its_own() {
+    #[retry(transient = 1, key = depth, effect = "pure")]
+    fn connect(depth: u8) -> std::io::Result<()> {
+        if depth > 0 && connect(0).is_err() {
+            std::thread::sleep(ms(60));
+        }
+        Err(std::io::ErrorKind::ConnectionRefused.into())
+    }
+    let (_, records) = observe_blocking(|| no_wait_blocking(|| connect(1)));
+    assert_eq!(outcomes(&records).last(), Some(&Exhausted));
 }
 
 #[tokio::test(start_paused = true)]

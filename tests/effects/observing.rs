@@ -134,6 +134,8 @@ async fn an_explained_error_passes_to_anyhow_with_its_verdict_and_shows_once() {
     assert_eq!(chain(anyhow::Error::from(reset()).context("saving")).await, known("saving: reset"));
     assert_eq!(chain(Box::<dyn Error + Send + Sync>::from(reset())).await, known("reset"));
     assert_eq!(chain("no error at all").await, ("no error at all".to_owned(), None));
+    let unregistered = async { anyhow::Ok(explain(read(&down())).await?) }.await.unwrap_err();
+    assert_eq!(unregistered.classify(), lost());
 
     let error = explain(async { Err::<(), _>(Saving(reset())) }).await.unwrap_err();
     assert!(error.source().unwrap().is::<Saving>());

@@ -128,3 +128,25 @@ async fn an_effect_with_no_key_does_not_borrow_one() {
     let record = Ending::of(unkeyed()).await.in_doubt().record;
     assert_eq!((record.idempotency_key(), record.inner_effects().len()), (None, 1));
 }
+
+#[test]
+fn the_tasks_of_a_runtime_that_a_blocking_body_owns_leave_nothing_behind() {
+    #[retry(effect = "idempotent")]
+    fn job() -> Reply {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let task =
+            |key| runtime.block_on(runtime.spawn(async move { send(&Script::new([]), Some(key)) }));
+        let left = allocation_counter::measure(|| (0..1000).for_each(|key| drop(task(key))));
+        Ok(left.bytes_current.try_into().unwrap())
+    }
+    assert!(job().unwrap() < 10_000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_is_wrapped_at_every_level_of_a_recursion_ends() {
+    #[retry(effect = "pure")]
+    async fn walk(depth: usize) -> Reply {
+        if depth == 0 { Ok(0) } else { Ok(1 + Box::pin(in_this_attempt(walk(depth - 1))).await?) }
+    }
+    assert_eq!(walk(40).await, Ok(40));
+}

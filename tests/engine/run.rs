@@ -9,7 +9,7 @@ use retry_runtime::{
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::script::{Error, Reply, Script, hinted, ms};
+use crate::script::{Error, Reply, Script, ms};
 
 const EXACT: Policy = Policy::new().jitter(Jitter::None);
 
@@ -74,13 +74,15 @@ async fn an_effect_needs_its_key_and_is_in_doubt_only_once_it_has_started() {
 
 #[tokio::test(start_paused = true)]
 async fn it_shares_an_upstream_and_heeds_a_token() {
-    let (upstream, token, start) =
-        (Upstream::new("tools"), CancellationToken::new(), Instant::now());
-    let script = Script::new([hinted(ms(30_000))]);
-    let once = pure().policy(&EXACT.transient(0)).upstream(&upstream);
-    assert!(once.run(|_| async { script.call() }).await.is_err());
+    let (upstream, token, start) = (
+        Upstream::builder("tools").cost_rate(1000, ms(60_000)).build(),
+        CancellationToken::new(),
+        Instant::now(),
+    );
+    let script = Script::new([]);
+    assert_eq!(pure().upstream(&upstream).cost(500).run(|_| async { script.call() }).await, Ok(1));
     assert_eq!(pure().upstream(&upstream).run(|_| async { script.call() }).await, Ok(2));
-    assert!(start.elapsed() >= ms(30_000));
+    assert!((ms(29_990)..=ms(30_000)).contains(&start.elapsed()), "{:?}", start.elapsed());
 
     let cancelling = |_| async { (token.cancel(), pending::<Reply>().await).1 };
     assert_eq!(pure().cancel(&token).run(cancelling).await, Err(Interrupted::Cancelled.into()));
@@ -115,10 +117,17 @@ fn nothing_is_retried_after_a_commit() {
 }
 
 #[test]
-fn a_commit_that_could_not_be_heard_panics() {
-    let stray =
-        |attempt: retry_runtime::OwnedAttempt| std::thread::spawn(move || attempt.commit()).join();
-    assert_eq!(pure().run_blocking(|attempt| Ok::<_, Error>(stray(attempt).is_err())), Ok(true));
+fn a_commit_from_another_thread_stops_its_call_and_those_around() {
+    for failures in [0, 9] {
+        let script = Script::transient(failures);
+        let stream = |attempt: retry_runtime::OwnedAttempt| {
+            std::thread::spawn(move || attempt.commit()).join().unwrap();
+            script.call()
+        };
+        let around = |_| pure().run_blocking(stream).and(Script::transient(1).call());
+        assert!(no_wait_blocking(|| pure().run_blocking(around)).is_err());
+        assert_eq!(script.calls(), 1);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! Verdicts for HTTP responses, completions and reqwest's errors.
 
+mod allowances;
 mod attempts;
 mod completions;
 mod limits;

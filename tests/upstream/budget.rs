@@ -4,12 +4,16 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
+const fn budgeted() -> Upstream {
+    Upstream::builder("api").budget(0.2, 20).build()
+}
+
 fn flaky(failures: usize) -> Script {
     Script::failing(vec![Verdict::transient(); failures])
 }
 
 async fn after_an_outage() -> Upstream {
-    let upstream = Upstream::new("api");
+    let upstream = budgeted();
     calls(&upstream, &Script::always(Verdict::transient()), 100).await;
     assert_eq!(outcome(call(&upstream, &flaky(1))).await, Outcome::Budget);
     upstream
@@ -18,7 +22,7 @@ async fn after_an_outage() -> Upstream {
 #[tokio::test(start_paused = true)]
 async fn an_outage_is_not_amplified_however_slowly_calls_come() {
     for (workers, latency) in [(1000, millis(10)), (10, secs(1)), (1, secs(30))] {
-        let upstream = Upstream::new("api");
+        let upstream = budgeted();
         calls(&upstream, &Script::ok(), 5000).await;
         let down = Script::always(Verdict::transient()).taking(latency);
         join_all((0..workers).map(|_| calls(&upstream, &down, 10_000 / workers))).await;
@@ -46,7 +50,7 @@ async fn a_lull_brings_retries_back() {
 
 #[tokio::test(start_paused = true)]
 async fn a_quiet_service_keeps_its_retries() {
-    let upstream = Upstream::new("api");
+    let upstream = budgeted();
     for _ in 0..100 {
         assert!(call(&upstream, &flaky(3)).await.is_ok());
         sleep(secs(2)).await;

@@ -1,52 +1,43 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use retry_runtime::{Interrupted, Outcome, Upstream, Verdict, retry};
-use tokio::time::{Instant, sleep};
+use retry_runtime::{Outcome, Upstream, Verdict, retry};
+use tokio::time::Instant;
 
 use crate::{service::Error, support::*};
 
 #[tokio::test(start_paused = true)]
-async fn one_hint_holds_back_every_caller() {
+async fn one_hint_holds_back_only_its_own_call() {
     for verdict in [Verdict::throttled(), Verdict::transient()] {
         let (upstream, started) = (Upstream::new("api"), Instant::now());
         let script = Script::failing([verdict.with_retry_after(secs(30))]);
-        assert!(
-            join_all((0..20).map(|_| call(&upstream, &script))).await.iter().all(Result::is_ok)
-        );
+        let results = join_all((0..20).map(|_| call(&upstream, &script))).await;
+        assert!(results.iter().all(Result::is_ok));
         let times = script.times(started);
-        assert!(times[1..].iter().all(|time| (secs(30)..=secs(33)).contains(time)), "{times:?}");
+        assert_eq!(times[..20], [Duration::ZERO; 20]);
+        assert!((secs(30)..=secs(33)).contains(&times[20]), "{times:?}");
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_shorter_hint_does_not_end_a_longer_one() {
-    let (upstream, started) = (Upstream::new("api"), Instant::now());
-    let script = Script::failing([hint(secs(30)), hint(secs(1))]).taking(millis(10));
-    join_all((0..2).map(|_| call(&upstream, &script))).await;
-    assert!(script.times(started)[2] >= secs(30));
+async fn a_probes_hint_holds_back_every_caller() {
+    for verdict in [Verdict::throttled(), Verdict::transient()] {
+        let (upstream, ok) = (Upstream::new("api"), Script::ok());
+        hold_for(&upstream, verdict.with_retry_after(secs(30))).await;
+        let started = Instant::now();
+        join_all((0..20).map(|_| calls(&upstream, &ok, 1))).await;
+        assert!((secs(30)..secs(34)).contains(&ok.times(started)[0]), "{:?}", ok.times(started));
+    }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hint_too_long_fails_callers_at_once_until_it_passes() {
-    let upstream = Upstream::builder("api").rate(1, secs(1)).build();
-    let (script, started) = (Script::failing([hint(secs(600))]).taking(millis(10)), Instant::now());
-    let outcomes = join_all((0..5).map(|_| outcome(call(&upstream, &script)))).await;
-    assert_eq!((outcomes, started.elapsed()), (vec![Outcome::HintTooLong; 5], millis(10)));
-
-    sleep(secs(400)).await;
-    assert_eq!(interruption(call(&upstream, &script).await), Some(Interrupted::Throttled));
-    assert_eq!(script.count(), 1);
-    sleep(secs(200)).await;
-    assert!(call(&upstream, &script).await.is_ok());
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_wild_hint_holds_others_for_an_hour_at_most() {
-    let (upstream, script) = (Upstream::new("api"), Script::failing([hint(Duration::MAX)]));
-    assert!(call(&upstream, &script).await.is_err());
-    sleep(secs(3600)).await;
-    assert!(call(&upstream, &script).await.is_ok());
+async fn a_hint_too_long_fails_only_the_call_that_got_it() {
+    for wait in [secs(600), Duration::MAX] {
+        let upstream = Upstream::builder("api").rate(1, secs(1)).build();
+        let (script, started) = (Script::failing([hint(wait)]), Instant::now());
+        assert_eq!(outcome(call(&upstream, &script)).await, Outcome::HintTooLong);
+        assert_eq!((calls(&upstream, &script, 4).await, started.elapsed()), (4, secs(4)));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, future::join_all, poll, stream::FuturesOrdered};
+use futures::{future::join_all, poll};
 use retry_runtime::{Interrupted, Upstream, Verdict, observe, retry, testing::no_wait};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -35,7 +35,7 @@ async fn callers_are_served_in_order_of_arrival() {
 
 #[tokio::test(start_paused = true)]
 async fn callers_who_leave_cost_the_others_no_turn() {
-    #[retry(effect = "pure", upstream = upstream, deadline = "1500ms", cancel = token)]
+    #[retry(effect = "pure", upstream = upstream, retry_for = "1500ms", cancel = token)]
     async fn limited(upstream: &Upstream, token: &CancellationToken) -> Result<(), Error> {
         Ok(())
     }
@@ -62,8 +62,8 @@ async fn callers_who_leave_cost_the_others_no_turn() {
 
 #[tokio::test(start_paused = true)]
 async fn a_turn_beyond_the_deadline_ends_the_call_at_once() {
-    let (upstream, started) = (Upstream::new("api"), Instant::now());
-    let _ = call_once(&upstream, &Script::always(hint(secs(30)))).await;
+    let (upstream, started) = (Upstream::builder("api").rate(1, secs(30)).build(), Instant::now());
+    call(&upstream, &Script::ok()).await.unwrap();
     assert_eq!(
         interruption(with_deadline(&upstream, &Script::ok()).await),
         Some(Interrupted::Deadline)
@@ -109,19 +109,16 @@ fn blocking(upstream: &Upstream, script: &Script) -> Result<(), Error> {
 }
 
 #[test]
-fn blocking_callers_share_a_hint() {
-    let (upstream, started) = (Upstream::new("api"), Instant::now());
-    let script = Script::failing([hint(millis(300))]);
+fn blocking_callers_share_a_line() {
+    let upstream = Upstream::builder("api").rate(1, millis(150)).build();
+    let (script, started) = (Script::ok(), Instant::now());
     std::thread::scope(|scope| {
-        scope.spawn(|| blocking(&upstream, &script).unwrap());
-        // Another call has to wait as soon as the hint has arrived.
-        while call_once(&upstream, &Script::ok()).now_or_never().is_some() {
-            std::thread::yield_now();
+        for _ in 0..3 {
+            scope.spawn(|| blocking(&upstream, &script).unwrap());
         }
-        scope.spawn(|| blocking(&upstream, &script).unwrap());
     });
     let times = script.times(started);
-    assert!(times.len() == 3 && times[1] >= times[0] + millis(300), "{times:?}");
+    assert!(times.len() == 3 && times[2] >= millis(300), "{times:?}");
 }
 
 #[tokio::test]
@@ -158,26 +155,16 @@ async fn with_retry_for(upstream: &Upstream, script: &Script) -> Result<(), Erro
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_later_hint_ends_at_once_the_waiting_calls_that_it_makes_too_late() {
-    for (wait, are_late) in [(secs(30), true), (secs(2), false)] {
-        let (upstream, ok, started) = (one_a_second(), Script::ok(), Instant::now());
-        let hinted = Script::failing([hint(wait)]).taking(millis(100));
-        let (_, patient, (first, second, ended)) = tokio::join!(
-            biased;
-            call_once(&upstream, &hinted),
-            call(&upstream, &ok),
-            async {
-                // Each has a waker of its own, so the others cannot wake it by chance.
-                let (first, second) = (with_deadline(&upstream, &ok), with_retry_for(&upstream, &ok));
-                let calls: FuturesOrdered<_> = [first.left_future(), second.right_future()].into_iter().collect();
-                let mut ends: Vec<_> = calls.map(interruption).collect().await;
-                (ends.remove(0), ends.remove(0), started.elapsed())
-            },
-        );
-        assert!(patient.is_ok());
-        assert_eq!([first, second], [are_late.then_some(Interrupted::Deadline); 2]);
-        assert_eq!(ended == millis(100), are_late, "{ended:?}");
-    }
+async fn a_call_with_a_deadline_goes_first_and_leaves_the_others_a_tenth() {
+    let (upstream, started) = (Upstream::builder("api").rate(10, secs(1)).build(), Instant::now());
+    let (patient, urgent) = (Script::ok(), Script::ok());
+    tokio::join!(
+        biased;
+        join_all((0..100).map(|_| calls(&upstream, &patient, 1))),
+        join_all((0..40).map(|_| async { with_deadline(&upstream, &urgent).await.unwrap() })),
+    );
+    assert_eq!(urgent.times(started)[0], millis(100));
+    assert_eq!(patient.times(started)[..4], [secs(0), secs(1), secs(2), secs(3)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -194,13 +181,29 @@ async fn a_probe_that_may_be_answered_in_time_ends_no_call() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_wait_makes_the_same_attempts_as_waiting_does() {
+async fn no_wait_counts_hints_against_time_limits_as_waiting_does() {
     let busy = Verdict::transient().with_retry_after(secs(3));
-    for failure in [hint(secs(3)), Verdict::throttled(), busy] {
+    for failure in [hint(secs(3)), busy] {
         let [waited, skipped] = [(); 2].map(|()| Script::always(failure.clone()));
         let _ = with_retry_for(&Upstream::new("api"), &waited).await;
         let (_, records) = observe(no_wait(with_retry_for(&Upstream::new("api"), &skipped))).await;
         assert_eq!(skipped.count(), waited.count(), "{failure:?}");
         assert!(records[0].failures()[0].waited() >= failure.retry_after().unwrap_or_default());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn order_of_arrival_returns_after_a_search_that_a_stated_limit_ends() {
+    let builder = Upstream::builder("api");
+    for upstream in [builder.rate(5, secs(1)).build(), builder.cost_rate(5, secs(1)).build()] {
+        let refusing = Script::always(Verdict::throttled());
+        for _ in 0..7 {
+            assert!(call_once(&upstream, &refusing).await.is_err());
+        }
+        let ok = Script::ok();
+        calls(&upstream, &ok, 200).await;
+        let served =
+            join_all((0..10).map(|_| async { (calls(&upstream, &ok, 1).await, Instant::now()) }));
+        assert!(served.await.is_sorted());
     }
 }

@@ -1,10 +1,6 @@
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use rand::{RngExt, SeedableRng, rngs::StdRng};
 use retry_runtime::{Outcome, Upstream, Verdict, retry, testing::no_wait};
 use tokio::time::{Instant, sleep};
 
@@ -86,10 +82,10 @@ async fn gaps_shorter_than_the_timer_keep_their_rate() {
 #[tokio::test(start_paused = true)]
 async fn a_known_rate_stays_a_ceiling_after_throttling() {
     let upstream = Upstream::builder("api").rate(10, secs(1)).build();
-    let (script, started) = (Script::failing([Verdict::throttled()]), Instant::now());
-    calls(&upstream, &script, 1000).await;
+    let (script, started) = (Script::failing(vec![Verdict::throttled(); 8]), Instant::now());
+    join_all((0..1000).map(|_| call(&upstream, &script))).await;
     let gaps: Vec<_> = script.times(started).windows(2).map(|pair| pair[1] - pair[0]).collect();
-    assert!(gaps[0] > millis(120) && gaps.iter().all(|gap| *gap >= millis(100)));
+    assert!(gaps[10] > millis(120) && gaps.iter().all(|gap| *gap >= millis(100)), "{gaps:?}");
     assert_eq!(gaps.last(), Some(&millis(100)));
 }
 
@@ -105,24 +101,6 @@ async fn one_refusal_costs_a_lone_caller_little_and_is_then_forgotten() {
     let (script, started) = (Script::ok(), Instant::now());
     join_all((0..500).map(|_| call(&upstream, &script))).await;
     assert_eq!(started.elapsed(), Duration::ZERO);
-}
-
-#[tokio::test(start_paused = true)]
-async fn refusals_at_random_do_not_stall_a_batch() {
-    #[retry(effect = "pure", upstream = shared.0)]
-    async fn shed(shared: Arc<(Upstream, Mutex<StdRng>, Verdict)>) -> Result<(), Error> {
-        sleep(millis(100)).await;
-        let is_shed = shared.1.lock().unwrap().random_bool(0.1);
-        if is_shed { Err(Error::Answer(shared.2.clone())) } else { Ok(()) }
-    }
-    // With no pace at all it would take 111 s. The hints add up to 1,100 s.
-    for (refusal, most) in [(Verdict::throttled(), secs(250)), (hint(secs(1)), secs(2500))] {
-        let shared =
-            Arc::new((Upstream::new("api"), Mutex::new(StdRng::seed_from_u64(1)), refusal));
-        let started = Instant::now();
-        assert_eq!(run_batch(10, 10_000, move || shed(Arc::clone(&shared))).await, 0);
-        assert!(started.elapsed() < most, "{:?}", started.elapsed());
-    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,6 @@
 use std::{sync::Mutex, time::Duration};
 
-use retry_runtime::{Interrupted, Outcome, Upstream, Verdict, observe, retry};
+use retry_runtime::{Interrupted, Outcome, Upstream, Verdict, WaitingFor, observe, retry};
 use tokio::time::{Instant, sleep};
 
 use crate::service::Error;
@@ -85,6 +85,15 @@ pub async fn calls(upstream: &Upstream, script: &Script, count: usize) -> usize 
         succeeded += usize::from(call(upstream, script).await.is_ok());
     }
     succeeded
+}
+
+/// Fails calls with `verdict` until one of them has been a probe.
+pub async fn hold_for(upstream: &Upstream, verdict: Verdict) {
+    let script = Script::always(verdict);
+    while upstream.waiting_for() != Some(WaitingFor::Recovery) {
+        assert!(call_once(upstream, &script).await.is_err() && script.count() < 20);
+    }
+    assert!(call_once(upstream, &script).await.is_err());
 }
 
 pub async fn outcome(call: impl Future<Output = Result<(), Error>>) -> Outcome {

@@ -44,22 +44,18 @@ impl Recorder for Gauges {
 async fn gauges_follow_the_state() {
     let gauges = Gauges::default();
     let _installed = metrics::set_default_local_recorder(&gauges);
-    let upstream =
-        Upstream::builder("api").breaker(2, secs(30)).build().with_name(format!("tenant-{}", 7));
+    let upstream = Upstream::builder("api").budget(0.2, 20).breaker(2, secs(30)).build();
+    let upstream = upstream.with_name(format!("tenant-{}", 7));
+    let read = || ["held", "waiting", "budget", "breaker_open"].map(|name| gauges.read(name));
 
-    let script = Script::failing([hint(secs(5))]);
-    let mut throttled = pin!(call(&upstream, &script));
-    assert!(tokio::time::timeout(secs(1), &mut throttled).await.is_err());
+    hold_for(&upstream, hint(secs(5))).await;
+    let script = Script::ok();
+    let mut held = pin!(call(&upstream, &script));
+    assert!(tokio::time::timeout(secs(1), &mut held).await.is_err());
     assert!(gauges.read("rate") > 0.0);
-    assert_eq!(
-        [gauges.read("waiting"), gauges.read("budget"), gauges.read("breaker_open")],
-        [1.0, 20.0, 0.0]
-    );
+    assert_eq!(read(), [1.0, 1.0, 20.0, 0.0]);
 
-    throttled.await.unwrap();
+    held.await.unwrap();
     let _ = call(&upstream, &Script::always(Verdict::transient())).await;
-    assert_eq!(
-        [gauges.read("waiting"), gauges.read("budget"), gauges.read("breaker_open")],
-        [0.0, 19.0, 1.0]
-    );
+    assert_eq!(read(), [0.0, 0.0, 19.2, 1.0].map(f64::floor));
 }

@@ -119,7 +119,11 @@ impl Expansion<'_> {
         let upstream = upstream
             .map(borrowed)
             .map(|upstream| code!(let upstream: &#runtime::Upstream = #upstream;));
-        code!(#key #cancel #upstream)
+        let cost = options.cost.as_ref().map(|cost| {
+            let value = borrowed(&cost.value);
+            quote_spanned!(blamed_on(cost.value.span())=> let cost = #runtime::Cost::cost(#value);)
+        });
+        code!(#key #cancel #upstream #cost)
     }
 
     fn begin(&self) -> TokenStream {
@@ -239,7 +243,8 @@ impl Expansion<'_> {
                 quote!(upstream: #runtime::Some::<&#runtime::Upstream>(#upstream),)
             }
         });
-        quote!(#runtime::Live { #cancel #upstream #other ..#runtime::Live::NONE })
+        let cost = options.cost.as_ref().map(|_| code!(cost: #runtime::Some(cost),));
+        quote!(#runtime::Live { #cancel #upstream #cost #other ..#runtime::Live::NONE })
     }
 
     fn optional(&self, value: Option<TokenStream>) -> TokenStream {

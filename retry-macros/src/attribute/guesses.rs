@@ -2,7 +2,7 @@
 
 use crate::spelling::nearest;
 
-pub const OPTIONS: [&str; 23] = [
+pub const OPTIONS: [&str; 24] = [
     "effect",
     "transient",
     "repairable",
@@ -22,6 +22,7 @@ pub const OPTIONS: [&str; 23] = [
     "on_retry",
     "policy",
     "upstream",
+    "cost",
     "report",
     "nested",
     "name",
@@ -29,7 +30,7 @@ pub const OPTIONS: [&str; 23] = [
 ];
 
 /// What people write, the option they are after, and how to say it here.
-const HABITS: [(&[&str], &str, &str); 13] = [
+const HABITS: [(&[&str], &str, &str); 14] = [
     (
         &["retries", "max_retries", "retry", "times", "max_times", "count", "num_retries"],
         "transient",
@@ -76,6 +77,11 @@ const HABITS: [(&[&str], &str, &str); 13] = [
         &["idempotency_key", "idempotency"],
         "key",
         "write `key = order.id`, or name the parameter `idempotency_key`",
+    ),
+    (
+        &["weight", "tokens"],
+        "cost",
+        "write `cost = ..`, beside the `upstream` whose limit it counts against",
     ),
     (&["repair", "repairs", "reask"], "repairable", "write `repairable = 1`"),
     (&["borrow", "share", "skip"], "lend", "write `lend(argument)`"),

@@ -18,6 +18,7 @@ pub fn check(options: &mut Options, function: &Function, mistakes: &mut Mistakes
     delays_agree(options, mistakes);
     settings_are_constant(options, function, mistakes);
     interruptions_are_possible(options, function, mistakes);
+    cost_has_an_upstream(options, mistakes);
 }
 
 fn effect_is_declared(options: &Options, mistakes: &mut Mistakes) {
@@ -183,5 +184,12 @@ fn interruptions_are_possible(options: &mut Options, function: &Function, mistak
     }
     if let Some(cancel) = options.cancel.take_if(|_| !cfg!(feature = "cancel")) {
         mistakes.at(cancel.span, r#"`cancel` needs a Cargo feature: add `features = ["cancel"]` to the `retry-runtime` dependency"#);
+    }
+}
+
+fn cost_has_an_upstream(options: &mut Options, mistakes: &mut Mistakes) {
+    let is_alone = options.upstream.is_none() && !options.is_unreadable("upstream");
+    if let Some(cost) = options.cost.take_if(|_| is_alone) {
+        mistakes.at(cost.span, "`cost` counts against the limit of an upstream, and this function has none; add `upstream = SERVICE`");
     }
 }

@@ -203,3 +203,11 @@ pub fn word<T: Copy>(
     };
     (meant.and_then(meaning), Err(Error::new_spanned(expr, message)))
 }
+
+/// Any expression that could be a number.
+pub fn number(expr: &Expr) -> Result<Expr> {
+    match literal(expr) {
+        Some((Lit::Int(_) | Lit::Float(_), false)) => Ok(expr.clone()),
+        _ => code("cost", expr),
+    }
+}

@@ -11,15 +11,16 @@ use super::{
     state::{CallState, Describe, Stage},
 };
 use crate::{
-    context::in_attempt,
+    context::{blocking, in_attempt},
     model::{Classify, Interrupted, Verdict},
     rules::{Decision, Reported, Settings},
     time::{CancellationToken, Clock, Limit},
+    upstream::Upstream,
 };
 
 /// One call. `V` and `E` hold its value and its errors while it waits, if they can.
 pub struct Call<D: Describe, V, E> {
-    pub(crate) state: CallState<D>,
+    state: CallState<D>,
     held: ManuallyDrop<Option<Box<Held<V, E>>>>,
 }
 
@@ -46,10 +47,13 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
 
     /// False only before a first attempt that nothing holds back.
     #[inline(always)]
-    pub fn must_pause(&self, live: Live<'_>) -> bool {
+    pub fn must_pause(&mut self, live: Live<'_>) -> bool {
+        let is_admitted = |upstream: &Upstream, serial: &mut u32| {
+            upstream.try_enter().map(|own| *serial = own).is_some()
+        };
         self.state.progress.is_some()
             || live.is_cancelled()
-            || live.upstream.is_some_and(|upstream| upstream.try_enter().is_none())
+            || live.upstream.is_some_and(|upstream| !is_admitted(upstream, &mut self.state.serial))
     }
 
     /// Waits until the next attempt may start, or gives the call's result if there is to be none. It
@@ -98,7 +102,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
 
     #[inline(always)]
     pub fn attempt_blocking<R>(&mut self, body: impl FnOnce() -> R) -> R {
-        in_attempt(self.attempt(()).call, body)
+        in_attempt(self.attempt(()).call, || blocking(body))
     }
 
     /// An attempt under `timeout`, `deadline` and `cancel`.

@@ -1,7 +1,7 @@
 //! The three ways in which a call ends: it succeeds, gives up, or is dropped. Each files the record,
 //! and tells the attempts around the call.
 
-use std::thread;
+use std::{thread, time::Instant};
 
 use super::{
     live::Live,
@@ -18,10 +18,7 @@ use crate::{
 impl<D: Describe> CallState<D> {
     #[inline(always)]
     pub fn succeeded(&mut self, live: Live<'_>) {
-        if let Some(upstream) = live.upstream {
-            let ticket = self.upstream_use().map(|used| used.ticket).unwrap_or_default();
-            upstream.succeeded(ticket, self.settings().clock);
-        }
+        self.share_success(live);
         if self.is_eventful {
             self.report_success(live.key_changed);
         }
@@ -37,7 +34,7 @@ impl<D: Describe> CallState<D> {
         // A call that only waited for its turn leaves no record.
         if let Some(tag) = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone())) {
             let record = self.record(Outcome::Recovered, tag, doubt.is_some(), false);
-            self.file(&record);
+            self.file(&record, None);
         }
         context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
         self.leave(Trace::Success, key_changed);
@@ -72,13 +69,18 @@ impl<D: Describe> CallState<D> {
                 || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
             is_reviewed: false,
             upstream,
+            at: Instant::now(),
         });
 
         let wants_review = needs_review(outcome, &returned.verdict, inner_is_reviewed);
         let record = self.record(outcome, tag_of(&returned.verdict), self.in_doubt(), wants_review);
-        let is_reviewed = self.file_failure(record, give_ups[0].class) || inner_is_reviewed;
+        let is_reviewed =
+            self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict))
+                || inner_is_reviewed;
         for give_up in give_ups {
-            context::each_log(|log| log.note_give_up(GiveUp { is_reviewed, ..give_up.clone() }));
+            context::each_log(|log| {
+                log.note_give_up(GiveUp { is_reviewed, at: Instant::now(), ..give_up.clone() })
+            });
         }
         self.leave(self.own_trace(), false);
     }
@@ -136,8 +138,10 @@ impl<D: Describe> CallState<D> {
         }
         if let Some(failure) = progress.journal.last() {
             let tag = cause.unwrap_or_else(|| failure.tag.clone());
+            // A retry that was only planned has not been used.
+            let retries = progress.spent.transient.saturating_sub((stage == Stage::Waiting).into());
             let record = self.record(Outcome::Dropped, tag, in_doubt, false);
-            self.file_failure(record, Class::Transient);
+            self.file_failure(record, Class::Transient, retries, None);
         }
     }
 

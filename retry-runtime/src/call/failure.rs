@@ -9,16 +9,20 @@ use std::{
 use super::{
     live::Live,
     past::{Past, Retrying},
-    state::{CallState, Describe, Stage, Wait},
+    sharing::address,
+    state::{CallState, Describe, Stage},
 };
 use crate::{
     context::{self, Attempted, GiveUp},
-    model::{Class, Interrupted, Outcome, Verdict},
+    model::{Allowances, Class, Interrupted, Outcome, Verdict},
     record::telemetry,
     redact::redact,
     rules::{Decision, Facts, Kept, Slot, decide},
     time::after,
 };
+
+/// A blocking body has no polls. One that fails this long after an inner call has done something else.
+const AT_ONCE: Duration = Duration::from_millis(50);
 
 /// A failed attempt.
 pub(crate) struct Failed<'a> {
@@ -43,6 +47,7 @@ impl Failed<'_> {
                 .contains(message.trim_end_matches('…'))
         };
         self.is_like(give_up)
+            && (self.was_polled || give_up.at.elapsed() < AT_ONCE)
             && (self.was_polled && give_up.tag.is_some() || give_up.message.iter().all(quotes))
     }
 }
@@ -80,33 +85,34 @@ impl<D: Describe> CallState<D> {
         // An attempt that can differ may go to another service.
         let heeds_inner = !settings.retry_nested;
         let owed = attempted.not_before.filter(|until| heeds_inner && *until > now);
-        let hint = (verdict.retry_after().unwrap_or_default())
-            .max(owed.map_or(Duration::ZERO, |until| until - now));
-        progress.not_before = (!hint.is_zero()).then(|| after(now, hint));
         let spent = progress.spent;
-        let upstream = self.use_upstream(live, now).filter(|(_, own)| {
-            let is_foreign = |inner: &GiveUp| inner.upstream.is_some_and(|other| other != *own);
+        let hint = self.hint(verdict, live).max(owed.map_or(Duration::ZERO, |until| until - now));
+        self.progress(now).not_before = (!hint.is_zero()).then(|| after(now, hint));
+        // An upstream learns nothing from a failure that belongs to another.
+        let upstream = live.upstream.filter(|own| {
+            self.use_upstream(own);
+            let is_foreign = |inner: &GiveUp| inner.upstream.is_some_and(|it| it != address(own));
             !attempted.give_ups.iter().any(|(inner, _)| failed.is_like(inner) && is_foreign(inner))
         });
-        if let Some((upstream, _)) = upstream {
-            let caller = self.caller(now);
-            let used = self.progress(now).upstream.get_or_insert_default();
-            used.standing = upstream.failed(used.ticket, verdict, caller);
-        }
-        let gave_up_before = context::has_logs().then(|| context::gave_up_before(&self.id()));
+        let standing =
+            self.share_failure(Live { upstream, ..live }, verdict, hint, now).unwrap_or_default();
+        let gave_up_before = context::has_logs().then(|| context::gave_up_before(&self.id(), now));
+        let gave_up_before = gave_up_before.flatten().filter(|it| it.class == verdict.class());
         let facts = Facts {
             has_key: self.described.key().is_present() && !live.key_changed,
             inside: attempted.inside,
             inner_gave_up: heeds_inner && passed_up(|inner| inner.is_final),
-            gave_up_before: gave_up_before.flatten().is_some_and(|it| it.class == verdict.class()),
+            used_before: gave_up_before.map_or(0, |it| it.retries),
             hint,
             cancelled: live.is_cancelled(),
             hit_deadline: interrupted == Some(Interrupted::Deadline),
-            paced: upstream.is_some() && verdict.is_throttled() && owed.is_none(),
+            excused: standing.is_excused,
+            paced: standing.is_paced,
+            rest: standing.rest,
             time_left: self.time_left(now),
         };
         let decision = decide(&settings, spent, verdict, facts, rand::random(), || {
-            upstream?.0.objection_to_retry(verdict, self.caller(now))
+            upstream?.objection_to_retry(hint, &self.caller(live, now))
         });
 
         // Under a deadline, "out of time" says less than an earlier real failure.
@@ -118,7 +124,7 @@ impl<D: Describe> CallState<D> {
             choice.keeps(&failure, decision, says_little, may_end_in_wait).then_some(Slot::Latest)
         });
         match decision {
-            Decision::Retry(wait) => self.plan_retry(verdict, wait, facts.paced, now),
+            Decision::Retry(wait) => self.plan_retry(verdict, wait, facts.excused, now),
             Decision::Stop(outcome) => {
                 // A token that ends a call which could have gone on makes the error `Cancelled`.
                 let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
@@ -129,6 +135,14 @@ impl<D: Describe> CallState<D> {
         (decision, slot)
     }
 
+    /// The server's hint. One that was guessed from a spent allowance is made exact by the call's cost.
+    fn hint(&self, verdict: &Verdict, live: Live<'_>) -> Duration {
+        let is_guess = |seen: &Allowances| seen.wait_for(None) == verdict.retry_after();
+        let seen = self.share_allowances(live).filter(is_guess).filter(|_| verdict.is_throttled());
+        let exact = seen.zip(live.cost).map(|(seen, cost)| seen.wait_for(Some(cost.into())));
+        exact.unwrap_or(verdict.retry_after()).unwrap_or_default()
+    }
+
     /// What happened inside the attempt, and whether an effect in any attempt has no record of its own.
     fn end_attempt(&self) -> (Attempted, bool) {
         self.log.as_ref().map_or_else(Default::default, |log| {
@@ -137,16 +151,14 @@ impl<D: Describe> CallState<D> {
         })
     }
 
-    fn plan_retry(&mut self, verdict: &Verdict, wait: Duration, paced: bool, now: Instant) {
+    fn plan_retry(&mut self, verdict: &Verdict, wait: Duration, excused: bool, now: Instant) {
         let (name, reads_past) = (self.described.name(), self.settings().reads_past);
-        // The upstream holds a paced retry back, in its place in the line.
-        let own = if paced { self.caller(now).standing.rest } else { wait };
         self.stage = Stage::Waiting;
         let progress = self.progress(now);
-        progress.wait = Wait { own: Some(own), planned: wait.max(own), is_skipped: false };
+        (progress.wait, progress.is_skipped) = (wait, false);
         match verdict.class() {
             Class::Repairable => progress.spent.repairs += 1,
-            _ if paced => {}
+            _ if excused => {}
             _ => progress.spent.transient += 1,
         }
         if reads_past {
@@ -161,7 +173,7 @@ impl<D: Describe> CallState<D> {
     /// What `on_retry` is told.
     pub(super) fn retrying<'a>(&self, verdict: &'a Verdict, wait: Duration) -> Retrying<'a> {
         let spent = self.progress.as_ref().map(|progress| progress.spent).unwrap_or_default();
-        // Paced retries spend no count, so they come on top of it.
+        // Excused retries spend no count, so they come on top of it.
         let limit = self.settings().attempt_limit(spent.attempts - spent.transient - spent.repairs);
         Retrying { attempt: spent.attempts, limit, verdict, wait }
     }

@@ -8,7 +8,7 @@ use std::{
 use super::state::{CallState, Describe};
 use crate::{
     context::{self, Filed, GaveUp},
-    model::{Class, Outcome},
+    model::{Class, Outcome, Verdict},
     record::{CallId, Record, Unstored, review, telemetry, tell_observers},
     time::{Clock, block_on},
 };
@@ -45,35 +45,44 @@ impl<D: Describe> CallState<D> {
         }
     }
 
-    pub(super) fn file(&mut self, record: &Record) {
+    pub(super) fn file(&mut self, record: &Record, returned: Option<&Verdict>) {
         telemetry::ended(record);
         if review::has_sink() {
             // What a sink does is no part of the attempts around the call.
             context::apart(|| review::deliver(record, self.unstored()));
         }
-        tell_observers(record, true);
+        tell_observers(record, returned, true);
     }
 
-    /// Files a failure of `class`, with no second review for what an earlier attempt around the call
+    /// Files a failure of `class`, after which `retries` of that class are used, with no second review for what an earlier attempt around the call
     /// has filed. Says whether it is in review, by this record or by that one.
-    pub(super) fn file_failure(&mut self, mut record: Record, class: Class) -> bool {
+    pub(super) fn file_failure(
+        &mut self,
+        mut record: Record,
+        class: Class,
+        retries: u32,
+        returned: Option<&Verdict>,
+    ) -> bool {
         let is_reviewed = record.needs_review;
         let mut is_repeat = false;
         if context::is_inside() {
-            let id = self.id();
-            let before = context::gave_up_before(&id).and_then(|before| before.filed);
+            let (id, at) = (self.id(), self.now());
+            let before = context::gave_up_before(&id, at);
+            let used = before.as_ref().filter(|it| it.class == class).map_or(0, |it| it.retries);
+            let (before, retries) = (before.and_then(|it| it.filed), retries.saturating_add(used));
             let own = is_reviewed.then(|| Filed::new(&record, class));
             is_repeat =
                 before.as_ref().zip(own.as_ref()).is_some_and(|(before, own)| before.covers(own));
-            let gave_up = GaveUp { class, filed: own.filter(|_| !is_repeat).or(before) };
+            let gave_up =
+                GaveUp { class, retries, at, filed: own.filter(|_| !is_repeat).or(before) };
             context::each_log(|log| log.remember(&id, &gave_up));
         }
         if is_repeat && record.in_doubt {
             // A record in doubt always needs review, so this one is only for `explain`.
-            tell_observers(&record, false);
+            tell_observers(&record, returned, false);
         } else {
             record.needs_review &= !is_repeat;
-            self.file(&record);
+            self.file(&record, returned);
         }
         is_reviewed
     }

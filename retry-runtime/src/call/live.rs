@@ -7,6 +7,7 @@ use crate::{time::CancellationToken, upstream::Upstream};
 pub struct Live<'a> {
     pub cancel: Option<&'a CancellationToken>,
     pub upstream: Option<&'a Upstream>,
+    pub cost: Option<f32>,
     pub committed: bool,
     /// For a key that is part of a lent `self`: one that an attempt has changed protects nothing.
     pub key_changed: bool,
@@ -14,7 +15,7 @@ pub struct Live<'a> {
 
 impl Live<'_> {
     pub const NONE: Self =
-        Self { cancel: None, upstream: None, committed: false, key_changed: false };
+        Self { cancel: None, upstream: None, cost: None, committed: false, key_changed: false };
 
     #[inline]
     pub(super) fn is_cancelled(self) -> bool {

@@ -23,6 +23,7 @@ mod live;
 mod past;
 mod pause;
 mod probe;
+mod sharing;
 mod state;
 
 pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    context,
+    context::NumberedCommit,
     model::{Feedback, Verdict},
 };
 
@@ -70,36 +70,33 @@ impl<'a> Attempt<'a> {
 
 /// The current attempt, as [`Retrier::run`](crate::Retrier::run) hands it over. It borrows nothing.
 #[derive(Clone, Debug)]
-pub struct OwnedAttempt(pub(crate) Option<Arc<Past>>);
+pub struct OwnedAttempt {
+    pub(crate) past: Option<Arc<Past>>,
+    pub(crate) commit: u64,
+}
 
 impl OwnedAttempt {
     /// The attempt's number, from 1.
     #[must_use]
     pub fn number(&self) -> u32 {
-        Attempt(self.0.as_deref()).number()
+        Attempt(self.past.as_deref()).number()
     }
 
     /// The verdict on the attempt before this one.
     #[must_use]
     pub fn previous(&self) -> Option<&Verdict> {
-        Attempt(self.0.as_deref()).previous()
+        Attempt(self.past.as_deref()).previous()
     }
 
     /// What the latest repairable failure said to fix, like `feedback!()`.
     #[must_use]
     pub fn feedback(&self) -> Option<&Feedback> {
-        Attempt(self.0.as_deref()).feedback()
+        Attempt(self.past.as_deref()).feedback()
     }
 
     /// No retry after this point, like `commit!()`.
-    ///
-    /// # Panics
-    ///
-    /// In a task or a thread that [`in_this_attempt`](crate::in_this_attempt) has not put inside it.
-    #[track_caller]
     pub fn commit(&self) {
-        assert!(context::is_inside(), "to commit from spawned work, wrap it in `in_this_attempt`");
-        context::each_log(|log| log.now.inside.committed = true);
+        NumberedCommit::set(self.commit);
     }
 }
 

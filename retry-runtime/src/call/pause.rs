@@ -1,16 +1,14 @@
 //! The time between attempts: the backoff, and the upstream's line.
 
-use std::{ptr, time::Instant};
+use std::time::Instant;
 
 use super::{
     live::Live,
     state::{CallState, Describe, Stage},
 };
 use crate::{
-    model::Interrupted,
     rules::{Refusal, objection_to_start},
     time::{Limit, Timer, after, skips_waits},
-    upstream::Upstream,
 };
 
 impl<D: Describe> CallState<D> {
@@ -30,54 +28,32 @@ impl<D: Describe> CallState<D> {
         }
     }
 
-    /// The call's own part of the wait, counted from `start` or else from the failure.
+    /// The backoff, counted from `start` or else from the failure.
     pub fn back_off(&mut self, start: Option<Instant>) -> Timer {
         let clock = self.settings().clock;
         let Some(progress) = &mut *self.progress else { return Timer::Now { must_yield: false } };
-        match progress.wait.own {
-            Some(own) if !own.is_zero() && !skips_waits() => {
-                let start = start.or(progress.since).unwrap_or_else(|| clock.now());
-                clock.sleep_until(after(start, own))
+        if progress.wait.is_zero() || skips_waits() {
+            if !progress.is_skipped && !progress.wait.is_zero() {
+                progress.skipped = progress.skipped.saturating_add(progress.wait);
+                progress.is_skipped = true;
             }
-            own => {
-                let skipped = progress.wait.own.take().unwrap_or_default();
-                progress.skipped = progress.skipped.saturating_add(skipped);
-                progress.wait.is_skipped |= !skipped.is_zero();
-                // Other tasks get a turn, however many retries there are.
-                Timer::Now { must_yield: own.is_some() }
-            }
+            // Other tasks get a turn, however many retries there are.
+            return Timer::Now { must_yield: progress.spent.attempts > 0 };
         }
+        clock.sleep_until(after(
+            start.or(progress.since).unwrap_or_else(|| clock.now()),
+            progress.wait,
+        ))
     }
 
     /// The whole wait of a call with a `cancel` token or an upstream.
     pub(super) async fn take_turn(&mut self, live: Live<'_>) -> Option<Refusal> {
         let clock = self.settings().clock;
-        Limit::new(self.queue(live), clock, None, live.cancel).await.ok()?
-    }
-
-    async fn queue(&mut self, live: Live<'_>) -> Option<Refusal> {
-        self.back_off(None).await;
-        let now = self.now();
-        let (upstream, _) = self.use_upstream(live, now)?;
-        let caller = self.caller(now);
-        let limit = caller.time_left.zip(Some(Interrupted::Deadline));
-        let turn = match upstream.try_enter() {
-            Some(ticket) => Ok(ticket),
-            None => (Limit::new(upstream.enter(caller), caller.clock, limit, None).await)
-                .unwrap_or(Err(Refusal::OutOfTime)),
+        let turn = async {
+            self.back_off(None).await;
+            self.queue(live).await
         };
-        turn.map(|ticket| self.progress(now).upstream.get_or_insert_default().ticket = ticket).err()
-    }
-
-    /// The call's upstream and its address, which the call keeps for the attempts around it.
-    pub(super) fn use_upstream<'a>(
-        &mut self,
-        live: Live<'a>,
-        now: Instant,
-    ) -> Option<(&'a Upstream, usize)> {
-        let address = ptr::from_ref(live.upstream?).addr();
-        self.progress(now).upstream.get_or_insert_default().address = address;
-        live.upstream.zip(Some(address))
+        Limit::new(turn, clock, None, live.cancel).await.ok()?
     }
 
     /// For a hand-written loop: begins the attempt that it has gone on to make. If it did its own
@@ -85,7 +61,7 @@ impl<D: Describe> CallState<D> {
     pub fn resume(&mut self) {
         let (Stage::Waiting, Some(progress)) = (self.stage, &*self.progress) else { return };
         let now = self.now();
-        self.begin_attempt(after(progress.since.unwrap_or(now), progress.wait.planned).min(now));
+        self.begin_attempt(after(progress.since.unwrap_or(now), progress.wait).min(now));
     }
 
     pub fn begin_attempt(&mut self, now: Instant) {
@@ -100,7 +76,7 @@ impl<D: Describe> CallState<D> {
     pub(super) fn close_wait(&mut self, now: Instant) {
         let progress = self.progress(now);
         let passed = now.saturating_duration_since(progress.since.unwrap_or(now));
-        let waited = if progress.wait.is_skipped { progress.wait.planned } else { passed };
+        let waited = if progress.is_skipped { progress.wait } else { passed };
         progress.journal.waited(waited);
         #[cfg(feature = "metrics")]
         crate::record::metrics::waited(&self.described.name(), waited);

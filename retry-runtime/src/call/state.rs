@@ -15,8 +15,7 @@ use crate::{
     record::{self, CallId, Journal, Unstored, millis},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
-    time,
-    upstream::{Caller, Standing, Ticket},
+    upstream::{Standing, Turn},
 };
 
 /// Twice the longest key that services accept, so that a real one is never cut.
@@ -62,6 +61,8 @@ pub(crate) enum Stage {
 pub(crate) struct CallState<D: Describe> {
     pub described: D,
     pub stage: Stage,
+    /// The attempt's number with its upstream.
+    pub(super) serial: u32,
     /// Read only if someone needs to know, and otherwise at the first failure.
     pub(super) started: Option<Instant>,
     /// False while the call's end would need no work: it is no effect, has met no log, and owns none
@@ -96,7 +97,9 @@ pub(super) struct Progress {
     pub started_ms: u64,
     /// When this attempt or wait began. It is unknown for a first attempt that nobody timed.
     pub since: Option<Instant>,
-    pub wait: Wait,
+    /// The wait after the latest failure, and whether `no_wait` skipped it.
+    pub wait: Duration,
+    pub is_skipped: bool,
     /// Waits that `no_wait` skipped, which still count against the time limits.
     pub skipped: Duration,
     /// When the latest hint runs out.
@@ -109,19 +112,11 @@ pub(super) struct Progress {
     pub unstored: Option<Box<Unstored>>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Wait {
-    /// What is left for the call itself to sleep. An upstream's line holds it for the rest.
-    pub own: Option<Duration>,
-    pub planned: Duration,
-    pub is_skipped: bool,
-}
-
 #[derive(Default)]
 pub(super) struct UpstreamUse {
     /// Tells one upstream from another, since names need not differ.
     pub address: usize,
-    pub ticket: Ticket,
+    pub turn: Option<Turn>,
     pub standing: Standing,
 }
 
@@ -134,6 +129,7 @@ impl<D: Describe> CallState<D> {
             is_eventful: described.settings().effect.is_unrepeatable(),
             described,
             stage: Stage::Waiting,
+            serial: 0,
             progress: ManuallyDrop::new(None),
             log: ManuallyDrop::new(None),
         }
@@ -209,23 +205,5 @@ impl<D: Describe> CallState<D> {
     /// `None` once it is too late to start an attempt.
     pub(super) fn time_left(&self, now: Instant) -> Option<Duration> {
         self.settings().time_left(|| self.elapsed(now))
-    }
-
-    pub(super) fn upstream_use(&self) -> Option<&UpstreamUse> {
-        self.progress.as_ref()?.upstream.as_deref()
-    }
-
-    /// This call, as an upstream sees it.
-    pub(super) fn caller(&self, now: Instant) -> Caller {
-        let settings = self.settings();
-        Caller {
-            clock: settings.clock,
-            patience: settings.max_retry_after,
-            time_left: settings
-                .limits_total_time()
-                .then(|| self.time_left(now).unwrap_or_default()),
-            standing: self.upstream_use().map(|used| used.standing).unwrap_or_default(),
-            skip_waits: time::skips_waits(),
-        }
     }
 }

@@ -35,6 +35,10 @@ pub struct Classified {
 }
 
 impl Classified {
+    pub(crate) const fn new(error: Box<dyn Error + Send + Sync>, verdict: Verdict) -> Self {
+        Self { error, verdict }
+    }
+
     /// The error inside.
     #[must_use]
     pub fn get_ref(&self) -> &(dyn Error + Send + Sync + 'static) {

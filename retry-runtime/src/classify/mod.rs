@@ -15,8 +15,6 @@ mod link;
 #[cfg(feature = "http")]
 pub mod llm;
 mod registry;
-#[cfg(feature = "reqwest")]
-pub mod response;
 #[cfg(feature = "sqlx")]
 mod sqlx;
 mod tokio;

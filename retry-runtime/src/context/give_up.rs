@@ -3,12 +3,13 @@
 use std::{
     borrow::Cow,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Instant,
 };
 
 use crate::{model::Class, record::Record};
 
 /// A failure that an inner call returned, by which the same attempt knows it when it is passed up.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct GiveUp {
     pub class: Class,
     pub tag: Option<Cow<'static, str>>,
@@ -18,13 +19,18 @@ pub(crate) struct GiveUp {
     pub is_reviewed: bool,
     /// The address of the inner call's upstream.
     pub upstream: Option<usize>,
+    /// In real time.
+    pub at: Instant,
 }
 
 /// That a function gave up or was cut off, as later attempts remember it.
 #[derive(Clone, Debug)]
 pub(crate) struct GaveUp {
     pub class: Class,
+    /// The retries of that class that it has used, or all there could be if it gave up.
+    pub retries: u32,
     pub filed: Option<Filed>,
+    pub at: Instant,
 }
 
 /// What went to review, as far as it takes to know a repeat.

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -12,13 +12,16 @@ use super::{
     give_up::{GaveUp, GiveUp},
 };
 use crate::{
+    model::Allowances,
     record::{CallId, Unstored},
     rules::Inside,
 };
 
-/// An attempt may run for ever, so it keeps only the latest kinds of failure, and so many functions.
+/// An attempt may run for ever, so it keeps only the latest failures, and so many functions.
 const MOST_GIVE_UPS: usize = 64;
 const MOST_REMEMBERED: usize = 10_000;
+/// In an attempt that runs for days, a failure this much later is a new one.
+const REMEMBERED_FOR: Duration = Duration::from_secs(600);
 
 /// One log serves all of a call's attempts, since none starts while work of an earlier one is running.
 #[derive(Default)]
@@ -37,12 +40,21 @@ pub(crate) struct Entries {
     pub(super) makes_keys: bool,
     pub now: Attempted,
     pub effects: Effects,
-    gave_up_now: BTreeMap<CallId, GaveUp>,
-    gave_up_before: BTreeMap<CallId, GaveUp>,
+    /// From the latest response, until the call's upstream is told.
+    pub allowances: Option<Allowances>,
+    gave_up_now: BTreeMap<CallId, Memory>,
+    gave_up_before: BTreeMap<CallId, Memory>,
     /// The records that this call will wait for in place of the calls inside it.
     pub(super) unstored: Unstored,
     /// Once the call has ended, whether it succeeded.
     pub(super) succeeded: Option<bool>,
+}
+
+/// Calls with one name and key may be different work, so an attempt holds back only as many as gave up.
+struct Memory {
+    gave_up: GaveUp,
+    calls: usize,
+    matched: usize,
 }
 
 /// What happened inside one attempt.
@@ -62,32 +74,32 @@ impl Entries {
 
     pub fn note_give_up(&mut self, give_up: GiveUp) {
         let give_ups = &mut self.now.give_ups;
-        give_ups.retain(|(known, _)| *known != give_up);
         give_ups.truncate(MOST_GIVE_UPS - 1);
         give_ups.insert(0, (give_up, true));
     }
 
     pub fn remember(&mut self, id: &CallId, gave_up: &GaveUp) {
+        self.gave_up_before.get_mut(id).into_iter().for_each(|before| before.matched += 1);
         if self.gave_up_now.len() < MOST_REMEMBERED {
-            self.gave_up_now.extend(self.aliases(id).map(|id| (id, gave_up.clone())));
+            let (known, mut gave_up) = (self.gave_up_now.get(id), gave_up.clone());
+            if let Some(known) = known.filter(|known| known.gave_up.class == gave_up.class) {
+                gave_up.retries = gave_up.retries.max(known.gave_up.retries);
+            }
+            let calls = known.map_or(1, |known| known.calls + 1);
+            self.gave_up_now.insert(id.clone(), Memory { gave_up, calls, matched: 0 });
         }
     }
 
-    pub fn recall(&self, id: &CallId) -> Option<GaveUp> {
-        self.aliases(id).find_map(|id| self.gave_up_before.get(&id).cloned())
+    pub fn recall(&self, id: &CallId, now: Instant) -> Option<GaveUp> {
+        let memory = self.gave_up_before.get(id).filter(|memory| memory.matched < memory.calls)?;
+        (now.saturating_duration_since(memory.gave_up.at) < REMEMBERED_FOR)
+            .then(|| memory.gave_up.clone())
     }
 
     pub fn forgive(&mut self, id: impl FnOnce() -> CallId) {
         if !self.gave_up_before.is_empty() {
-            self.aliases(&id()).for_each(|id| _ = self.gave_up_before.remove(&id));
+            self.gave_up_before.remove(&id());
         }
-    }
-
-    /// If the attempt made a key, the next may know a call only by its function.
-    fn aliases(&self, id: &CallId) -> impl Iterator<Item = CallId> + use<> {
-        let keyless = || CallId { function: id.function.clone(), idempotency_key: None };
-        let is_fresh = self.now.inside.fresh_key || self.makes_keys;
-        [id.clone()].into_iter().chain(is_fresh.then(keyless))
     }
 
     /// Whether a failure of this call would leave an effect that no record tells of.
@@ -111,6 +123,7 @@ impl Entries {
         if remembers && self.gave_up_before.len() < MOST_REMEMBERED {
             self.gave_up_before.extend(gave_up);
         }
+        self.gave_up_before.values_mut().for_each(|memory| memory.matched = 0);
         self.attempt += 1;
         attempted
     }

@@ -3,6 +3,7 @@
 //! A call has a [`Log`] once something reports to it. [`stack`] finds the logs of the attempts around
 //! the running code, and a call reports to all of them, so no layer has to pass anything on.
 
+mod commit;
 mod effects;
 mod give_up;
 mod log;
@@ -10,10 +11,14 @@ mod report;
 mod spawn;
 mod stack;
 
+pub use commit::Commit;
+pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
 pub(crate) use give_up::{Filed, GaveUp, GiveUp};
 pub(crate) use log::{Attempted, Log};
-pub use report::{Commit, makes_keys};
-pub(crate) use report::{Running, each_log, gave_up_before, hand_over, note_fresh_key};
+pub use report::makes_keys;
+pub(crate) use report::{
+    Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key,
+};
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
-pub(crate) use stack::{LogOwner, apart, has_logs, in_attempt, is_inside, known_logs};
+pub(crate) use stack::{LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs};

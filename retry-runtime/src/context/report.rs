@@ -1,9 +1,6 @@
 //! How code reports to the attempts around it.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::{sync::Arc, time::Instant};
 
 use super::{
     effects::Trace,
@@ -11,7 +8,10 @@ use super::{
     log::{Entries, Log},
     stack::{is_inside, known_logs, logs},
 };
-use crate::record::{CallId, Unstored};
+use crate::{
+    model::Allowances,
+    record::{CallId, Unstored},
+};
 
 pub(crate) fn each_log(mut report: impl FnMut(&mut Entries)) {
     if is_inside() {
@@ -23,6 +23,11 @@ pub(crate) fn note_fresh_key() {
     each_log(|log| log.now.inside.fresh_key = true);
 }
 
+/// Tells the innermost attempt. A call with no upstream passes it on in the same way.
+pub(crate) fn note_allowances(allowances: Allowances) {
+    logs().last().inspect(|log| log.lock().allowances = Some(allowances));
+}
+
 /// Begins a body that names a maker of random ids. The keys of the effects inside it are taken to be
 /// new each time, for its own call and those around.
 pub fn makes_keys() {
@@ -30,8 +35,8 @@ pub fn makes_keys() {
 }
 
 /// How this function ended in an earlier attempt of a call around it, unless it has succeeded since.
-pub(crate) fn gave_up_before(id: &CallId) -> Option<GaveUp> {
-    known_logs().iter().find_map(|log| log.lock().recall(id))
+pub(crate) fn gave_up_before(id: &CallId, now: Instant) -> Option<GaveUp> {
+    known_logs().iter().find_map(|log| log.lock().recall(id, now))
 }
 
 /// Leaves the wait for `unstored` to the call around this one, so that it costs that call no time limit.
@@ -100,35 +105,5 @@ impl Drop for Running {
             log.now.inside.keyed_effect |= applied && self.is_keyed;
             log.now.inside.unprotected_effect |= applied && !self.is_keyed;
         }
-    }
-}
-
-/// What `commit!()` sets. It knows the attempts around its call, since it may be set on any thread.
-#[derive(Default)]
-pub struct Commit {
-    is_set: AtomicBool,
-    around: Vec<Arc<Log>>,
-}
-
-impl Commit {
-    #[inline]
-    #[must_use]
-    pub fn new() -> Self {
-        let around = if is_inside() { logs() } else { Vec::new() };
-        Self { is_set: AtomicBool::new(false), around }
-    }
-
-    #[inline]
-    pub fn set(&self) {
-        // A retry from outside would repeat the output just as well.
-        if !self.is_set.swap(true, Relaxed) {
-            self.around.iter().for_each(|log| log.lock().now.inside.committed = true);
-            each_log(|log| log.now.inside.committed = true);
-        }
-    }
-
-    #[inline]
-    pub fn is_set(&self) -> bool {
-        self.is_set.load(Relaxed)
     }
 }

@@ -20,6 +20,8 @@ const HAS_LOGS: u32 = 1 << 31;
 thread_local! {
     /// The number of attempts, with `HAS_LOGS` set unless `LEVELS` is empty. A success reads only this.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
+    /// The depth and the task of the innermost blocking attempt.
+    static BLOCKED: Cell<(u32, Option<Id>)> = const { Cell::new((0, None)) };
     static LEVELS: RefCell<Vec<Level>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -63,20 +65,38 @@ pub(crate) fn known_logs() -> Vec<Arc<Log>> {
 /// The logs of all the attempts around this code.
 pub(super) fn logs() -> Vec<Arc<Log>> {
     let task = try_id();
+    let (blocked, owner) = BLOCKED.get();
+    let foreign = if owner == task { 0 } else { blocked as usize };
     let log = |level: &mut Level| {
         find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
     };
     with_levels(|levels| {
         levels.resize_with(depth() as usize, Level::new);
-        levels.iter_mut().map(log).collect()
+        levels.iter_mut().skip(foreign).map(log).collect()
     })
 }
 
 /// Runs `work` inside the attempts of `logs`, as well as those of this thread.
 pub(super) fn inside<T>(logs: &[Arc<Log>], work: impl FnOnce() -> T) -> T {
-    logs.iter().for_each(push);
-    let _entered: Vec<_> = logs.iter().map(|_| Entered(|_| {})).collect();
+    let known = known_logs();
+    let is_new = |log: &&Arc<Log>| !known.iter().any(|known| Arc::ptr_eq(known, log));
+    let _entered: Vec<_> =
+        logs.iter().filter(is_new).map(|log| (push(log), Entered(|_| {}))).collect();
     work()
+}
+
+/// Runs the body of a blocking attempt. It may drive a whole runtime, whose tasks then get no logs.
+#[inline(always)]
+pub(crate) fn blocking<T>(body: impl FnOnce() -> T) -> T {
+    struct Restore((u32, Option<Id>));
+    impl Drop for Restore {
+        #[inline(always)]
+        fn drop(&mut self) {
+            BLOCKED.set(self.0);
+        }
+    }
+    let _restore = Restore(BLOCKED.replace((depth(), try_id())));
+    body()
 }
 
 /// Runs one poll of an attempt, or the whole of a blocking one.
@@ -142,5 +162,5 @@ pub(crate) fn apart(work: impl FnOnce()) {
         }
     }
     let _restore = Restore(DEPTH.take(), with_levels(std::mem::take));
-    work();
+    blocking(work);
 }

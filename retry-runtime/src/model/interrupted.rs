@@ -38,7 +38,7 @@ pub enum Interrupted {
     /// The `cancel` token was cancelled.
     #[error("the call was cancelled")]
     Cancelled,
-    /// The upstream is throttled for longer than `max_retry_after`.
+    /// The upstream has accepted nothing for as long as the call may wait.
     #[error("the service is throttling calls for longer than this one may wait")]
     Throttled,
     /// The upstream's breaker is open.

@@ -1,11 +1,14 @@
 //! The words that every other layer uses.
 
+#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only HTTP tells of allowances"))]
+mod allowance;
 mod classify;
 mod effect;
 mod interrupted;
 mod outcome;
 mod verdict;
 
+pub(crate) use allowance::{Allowance, Allowances};
 pub use classify::Classify;
 pub use effect::Effect;
 pub use interrupted::Interrupted;

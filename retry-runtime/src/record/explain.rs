@@ -1,13 +1,17 @@
 //! Adds to an error the record of the call that it came from.
 
-use std::{error::Error, fmt};
+use std::{
+    error::Error,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     account::Record,
     observe::{Keep, watch},
 };
 use crate::{
-    classify::as_error,
+    classify::{Classified, as_error},
     model::{Classify, Outcome, Verdict},
 };
 
@@ -37,20 +41,20 @@ pub async fn explain<T, E>(
     future: impl IntoFuture<Output = Result<T, E>>,
 ) -> Result<T, RetryError<E>> {
     let (result, findings) = watch(future).await;
-    result.map_err(|error| RetryError { error: Opaque(error), findings })
+    result.map_err(|error| RetryError { error, findings, stand_in: OnceLock::new() })
 }
 
 #[derive(Clone, Debug, Default)]
 struct Findings {
-    last_failed: Option<Box<Record>>,
+    last_failed: Option<Box<(Record, Option<Verdict>)>>,
     in_doubt: bool,
 }
 
 impl Keep for Findings {
-    fn keep(&mut self, record: &Record, _is_new: bool) {
+    fn keep(&mut self, record: &Record, returned: Option<&Verdict>, _is_new: bool) {
         self.in_doubt |= record.in_doubt();
         if record.outcome() != Outcome::Recovered {
-            self.last_failed = Some(Box::new(record.clone()));
+            self.last_failed = Some(Box::new((record.clone(), returned.cloned())));
         }
     }
 }
@@ -61,27 +65,28 @@ impl Keep for Findings {
 /// it holds, so `?` passes it to `anyhow`.
 ///
 /// Its `source()` is the error, if that is boxed, an `anyhow::Error`, or of a type that
-/// [`by_source`](crate::by_source) recognises. Any other is there only as its message.
+/// [`by_source`](crate::by_source) recognises. Any other is there only as its message and its verdict.
 #[derive(Clone, Debug)]
 pub struct RetryError<E> {
-    error: Opaque<E>,
+    error: E,
     findings: Findings,
+    stand_in: OnceLock<Arc<Classified>>,
 }
 
 impl<E> RetryError<E> {
     /// The function's own error.
     pub const fn inner(&self) -> &E {
-        &self.error.0
+        &self.error
     }
 
     /// The function's own error.
     pub fn into_inner(self) -> E {
-        self.error.0
+        self.error
     }
 
     /// The record of the last call that failed, if one did.
     pub fn record(&self) -> Option<&Record> {
-        self.findings.last_failed.as_deref()
+        self.findings.last_failed.as_ref().map(|last| &last.0)
     }
 
     /// Whether any call inside ended in doubt. [`record`](Self::record) speaks only of the last one.
@@ -101,14 +106,22 @@ impl<E: fmt::Display> fmt::Display for RetryError<E> {
         } else {
             f.write_str("the work failed")?;
         }
-        if f.alternate() { write!(f, ": {}", self.error) } else { Ok(()) }
+        if f.alternate() { write!(f, ": {:#}", self.error) } else { Ok(()) }
     }
 }
 
 // `E: Error` would rule out `anyhow::Error`, and coherence allows no second impl for it.
 impl<E: fmt::Debug + fmt::Display + 'static> Error for RetryError<E> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        as_error(self.inner()).or(Some(&self.error))
+        let stand_in = || {
+            let message = self.error.to_string();
+            let is_own = |record: &Record| record.failures().iter().any(|it| it.quotes(&message));
+            let last = self.findings.last_failed.as_deref().filter(|(record, _)| is_own(record));
+            let verdict =
+                last.and_then(|(_, verdict)| verdict.clone()).unwrap_or(Verdict::unknown());
+            Arc::new(Classified::new(format!("{:#}", self.error).into(), verdict))
+        };
+        as_error(self.inner()).or_else(|| Some(&**self.stand_in.get_or_init(stand_in)))
     }
 }
 
@@ -118,8 +131,3 @@ impl<E: Classify> Classify for RetryError<E> {
         self.inner().classify()
     }
 }
-
-/// Makes an [`Error`] of anything that has a message.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0:#}")]
-struct Opaque<E>(E);

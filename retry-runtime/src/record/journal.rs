@@ -13,6 +13,13 @@ const LAST_KEPT: usize = 4;
 const MESSAGE_LIMIT: usize = 300;
 const TAG_LIMIT: usize = 80;
 
+impl Failure {
+    /// Whether this may be the failure that had `message`.
+    pub(super) fn quotes(&self, message: &str) -> bool {
+        self.message.as_ref().is_none_or(|own| *own == redact(&message, MESSAGE_LIMIT))
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Journal {
     earlier: Vec<Failure>,

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::account::Record;
-use crate::time::around_polls;
+use crate::{model::Verdict, time::around_polls};
 
 /// Until this process has had a sink or an observer, one load rules both out.
 static HAS_HAD_READER: AtomicBool = AtomicBool::new(false);
@@ -54,12 +54,13 @@ pub fn observe_blocking<T>(work: impl FnOnce() -> T) -> (T, Vec<Record>) {
 
 /// What is kept of the records that an observer is told of.
 pub(super) trait Keep: Default + Send + 'static {
-    /// `is_new` is false for a doubt that an earlier attempt around the call has filed already.
-    fn keep(&mut self, record: &Record, is_new: bool);
+    /// `returned` is the verdict on the error that the call gave. `is_new` is false
+    /// for a doubt that an earlier attempt around the call has filed already.
+    fn keep(&mut self, record: &Record, returned: Option<&Verdict>, is_new: bool);
 }
 
 impl Keep for Vec<Record> {
-    fn keep(&mut self, record: &Record, is_new: bool) {
+    fn keep(&mut self, record: &Record, _: Option<&Verdict>, is_new: bool) {
         self.extend(is_new.then(|| record.clone()));
     }
 }
@@ -72,12 +73,12 @@ pub(super) async fn watch<F: IntoFuture, K: Keep>(future: F) -> (F::Output, K) {
 }
 
 trait Observer: Send + Sync {
-    fn tell(&self, record: &Record, is_new: bool);
+    fn tell(&self, record: &Record, returned: Option<&Verdict>, is_new: bool);
 }
 
 impl<K: Keep> Observer for Mutex<K> {
-    fn tell(&self, record: &Record, is_new: bool) {
-        locked(self).keep(record, is_new);
+    fn tell(&self, record: &Record, returned: Option<&Verdict>, is_new: bool) {
+        locked(self).keep(record, returned, is_new);
     }
 }
 
@@ -101,9 +102,9 @@ pub(super) fn is_observed() -> bool {
     IS_OBSERVED.get()
 }
 
-pub(crate) fn tell_observers(record: &Record, is_new: bool) {
+pub(crate) fn tell_observers(record: &Record, returned: Option<&Verdict>, is_new: bool) {
     if is_observed() {
-        Observers::current().0.iter().for_each(|observer| observer.tell(record, is_new));
+        Observers::current().0.iter().for_each(|observer| observer.tell(record, returned, is_new));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     key::{AsKey, KeyRef},
     model::{Effect, Verdict},
     rules::{Policy, Settings},
-    upstream::Upstream,
+    upstream::{Cost, Upstream},
 };
 
 /// One call, with a name, an effect or options that are known only at run time.
@@ -96,6 +96,15 @@ impl<S, C, H> Retrier<S, C, H> {
         S: Into<Live<'a>>,
     {
         self.map(|live, c, h| (Live { upstream: Some(upstream), ..live.into() }, c, h))
+    }
+
+    /// The call's weight against its upstream's limit, such as its tokens, like `cost = ..`.
+    #[must_use]
+    pub fn cost<'a>(self, cost: impl Cost) -> Retrier<Live<'a>, C, H>
+    where
+        S: Into<Live<'a>>,
+    {
+        self.map(|live, c, h| (Live { cost: Some(cost.cost()), ..live.into() }, c, h))
     }
 
     /// Ends the call once `token` is cancelled, like `cancel = token`.

@@ -5,6 +5,7 @@ use std::{fmt::Display, future::ready};
 use super::builder::{Given, Retrier};
 use crate::{
     call::{Call, Live, OwnedAttempt, Retrying},
+    context::{NumberedCommit, blocking},
     model::{Classify, Interrupted, Verdict},
     time::{Clock, block_on},
 };
@@ -76,7 +77,7 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
         C: Classifier<E>,
         H: Hook<E>,
     {
-        block_on(self.drive(Clock::Blocking, |own| ready(attempt(own))))
+        block_on(self.drive(Clock::Blocking, |own| ready(blocking(|| attempt(own)))))
     }
 
     fn drive<T, E: Display + From<Interrupted>, F: Future<Output = Result<T, E>>>(
@@ -88,24 +89,26 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
         C: Classifier<E>,
         H: Hook<E>,
     {
-        let mut call =
-            Call::<_, Option<T>, Option<E>>::new(self.stepped.hand_over(clock, self.limits));
+        let described = self.stepped.hand_over(clock, self.limits);
         let (live, classifier, mut hook) = (self.live.into(), self.classify, self.on_retry);
         async move {
-            call.state.restart_clock();
+            let (mut call, commit) =
+                (Call::<_, Option<T>, Option<E>>::new(described), NumberedCommit::new());
             loop {
                 if call.must_pause(live)
                     && let Some(result) = call.pause(live, Some(E::from)).await
                 {
                     return result;
                 }
-                let (own, attempt) = (OwnedAttempt(call.past()), &mut attempt);
+                let (own, attempt) =
+                    (OwnedAttempt { past: call.past(), commit: commit.number }, &mut attempt);
                 let result =
                     call.attempt_limited(live.cancel, async move { attempt(own).await }).await;
                 match result.unwrap_or_else(|why| call.interrupted(why, E::from)) {
                     Ok(value) if call.succeeded(live) => return Ok(value),
                     Ok(value) => call.hold(value),
                     Err(error) => {
+                        let live = Live { committed: commit.is_set(), ..live };
                         let classify = |error: &E| classifier.verdict(error);
                         let tell = |error: &E, retrying: &Retrying<'_>| hook.tell(error, retrying);
                         if let Some(error) = call.failed(error, classify, live, Some(E::from), tell)

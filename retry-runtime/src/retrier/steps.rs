@@ -10,7 +10,7 @@ use std::{
 use super::builder::Retrier;
 use crate::{
     call::{Attempt, Failed, Live, Stage},
-    context::{has_logs, in_attempt},
+    context::{blocking, has_logs, in_attempt},
     model::{Classify, Feedback, Verdict},
     rules::Decision,
     time::{Clock, block_on},
@@ -40,7 +40,7 @@ impl Retrier {
 
     /// [`watch`](Self::watch) for blocking code.
     pub fn watch_blocking<T>(&mut self, attempt: impl FnOnce() -> T) -> T {
-        self.inside(false, attempt)
+        self.inside(false, || blocking(attempt))
     }
 
     fn inside<T>(&mut self, is_poll: bool, work: impl FnOnce() -> T) -> T {

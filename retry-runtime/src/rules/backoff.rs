@@ -28,3 +28,17 @@ fn scale(duration: Duration, by: f64) -> Duration {
     // Zero times an infinite growth is still zero.
     Duration::try_from_secs_f64(duration.as_secs_f64() * by.min(f64::MAX)).unwrap_or(Duration::MAX)
 }
+
+/// How long a call waits while its upstream accepts nothing. It is never less than its own backoff would
+/// take on average, so that an upstream gives up no sooner than a plain loop.
+pub(crate) fn patience(settings: &Settings) -> Duration {
+    let retries = settings.transient.min(settings.attempt_limit(0) - 1);
+    // Later waits are taken to be like the last of these.
+    let summed = retries.min(u32::BITS);
+    let mean = |earlier| backoff(settings, earlier, 0.5);
+    let rest = mean(summed).saturating_mul(retries - summed);
+    let own = (0..summed).map(mean).fold(rest, Duration::saturating_add);
+    let timeouts =
+        settings.timeout.map(|timeout| timeout.saturating_mul(retries.saturating_add(1)));
+    settings.max_retry_after.min(timeouts.unwrap_or(Duration::MAX)).max(own)
+}

@@ -66,14 +66,17 @@ pub(crate) struct Facts {
     pub inside: Inside,
     /// An inner call retried this same failure and gave up.
     pub inner_gave_up: bool,
-    /// This function spent its retries of this class in an earlier attempt of a call around it.
-    pub gave_up_before: bool,
+    /// The retries of this class that the function used in earlier attempts of a call around it.
+    pub used_before: u32,
     /// The server's hint: the verdict's own, or the rest of one that an inner call was cut off in.
     pub hint: Duration,
     pub cancelled: bool,
     pub hit_deadline: bool,
-    /// The failure is throttling, and an upstream will find the retry its turn.
+    /// The service's trouble explains the failure, so it spends no retry.
+    pub excused: bool,
+    /// An upstream will find the retry its turn, after this rest.
     pub paced: bool,
+    pub rest: Duration,
     pub time_left: Option<Duration>,
 }
 
@@ -97,8 +100,12 @@ pub(crate) fn decide(
     let wait = match verdict.class() {
         _ if facts.paced => hint,
         Class::Repairable => after_hint(settings, hint, draw),
+        _ if facts.excused && verdict.is_throttled() && !hint.is_zero() => {
+            after_hint(settings, hint, draw)
+        }
         _ => after_hint(settings, hint, draw).max(backoff(settings, spent.transient, draw)),
     };
+    let wait = wait.max(facts.rest);
     if facts.time_left.is_none_or(|left| wait > left) {
         return Decision::Stop(Outcome::OutOfTime);
     }
@@ -109,8 +116,8 @@ pub(crate) fn decide(
 /// Why an upstream will not let an attempt start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
-    Throttled,
-    HintTooLong,
+    /// The service has accepted nothing for as long as the call may wait.
+    Unavailable,
     OutOfTime,
     CircuitOpen,
 }
@@ -123,8 +130,7 @@ pub(crate) const fn objection_to_start(
 ) -> Option<(Outcome, Interrupted)> {
     Some(match refusal {
         _ if cancelled => (Outcome::Cancelled, Interrupted::Cancelled),
-        Some(Refusal::Throttled) => (Outcome::Exhausted, Interrupted::Throttled),
-        Some(Refusal::HintTooLong) => (Outcome::HintTooLong, Interrupted::Throttled),
+        Some(Refusal::Unavailable) => (Outcome::Exhausted, Interrupted::Throttled),
         Some(Refusal::CircuitOpen) => (Outcome::CircuitOpen, Interrupted::CircuitOpen),
         None if !is_late => return None,
         Some(Refusal::OutOfTime) | None => (Outcome::OutOfTime, Interrupted::Deadline),
@@ -186,7 +192,8 @@ fn not_allowed(
     } else {
         (spent.transient, settings.transient)
     };
-    let is_spent = allowed == 0 || !facts.paced && (used >= allowed || facts.gave_up_before);
+    let is_spent =
+        allowed == 0 || !facts.excused && used.saturating_add(facts.used_before) >= allowed;
     if facts.inner_gave_up {
         Some(Outcome::Nested)
     } else if is_repair && is_spent {

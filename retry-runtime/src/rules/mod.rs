@@ -6,6 +6,7 @@ mod decision;
 mod policy;
 mod settings;
 
+pub(crate) use backoff::patience;
 pub use choice::Slot;
 pub(crate) use choice::{Choice, Kept, Reported};
 pub use decision::Decision;

@@ -23,6 +23,10 @@ impl Breaker {
         Self { settings, failures: 0, open: None }
     }
 
+    pub(super) const fn is_on(&self) -> bool {
+        self.settings.is_some()
+    }
+
     pub(super) fn is_open(&self) -> bool {
         self.open.is_some()
     }

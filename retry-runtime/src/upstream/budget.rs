@@ -1,13 +1,12 @@
 //! How many retries the service's recent successes have earned.
 
-use super::caller::ROUNDING;
+use super::caller::{MINUTE, ROUNDING};
 
 /// How many successes count as recent. Healthy calls read no clock, so this is a count.
 const MEMORY: u32 = 1000;
 
 /// Seconds between renewals of the reserve.
 const RENEWAL: f64 = 10.0;
-const LONGEST_RENEWAL: f64 = 3600.0;
 
 pub(super) struct Budget {
     share: f64,
@@ -66,7 +65,7 @@ impl Budget {
                 return;
             }
         } else if now + ROUNDING - self.asked_at >= self.lull {
-            self.lull = (self.lull * 2.0).min(LONGEST_RENEWAL);
+            self.lull = (self.lull * 2.0).min(MINUTE * MINUTE);
         } else {
             return;
         }

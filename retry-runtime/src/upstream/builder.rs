@@ -1,14 +1,9 @@
 //! The settings of an [`Upstream`].
 
-use std::{
-    borrow::Cow,
-    sync::{Mutex, atomic::AtomicU32},
-    time::Duration,
-};
+use std::time::Duration;
 
 use super::{
-    Shared, Upstream, WATCHED, breaker::Breaker, budget::Budget, line::Line, pace::Pace,
-    state::State,
+    breaker::Breaker, budget::Budget, handle::Upstream, pace::Pace, state::State, stated::Stated,
 };
 
 /// Builds an [`Upstream`]. Every method is `const`, so a bad value in a `static` fails to compile.
@@ -27,19 +22,20 @@ use super::{
 pub struct UpstreamBuilder {
     name: &'static str,
     max_rate: f64,
-    share: f64,
-    reserve: u32,
+    /// The cost allowed in each period, and its seconds.
+    max_cost: Option<(f64, f64)>,
+    budget: Option<(f64, u32)>,
     breaker: Option<(u32, Duration)>,
 }
 
 impl Upstream {
-    /// An upstream that learns its pace, has a retry budget, and has no breaker.
+    /// An upstream that learns its pace and waits out outages.
     #[must_use]
     pub const fn new(name: &'static str) -> Self {
         Self::builder(name).build()
     }
 
-    /// Starts an upstream with a known rate, a breaker or another budget.
+    /// Starts an upstream with a known limit, or one that fails fast.
     pub const fn builder(name: &'static str) -> UpstreamBuilder {
         UpstreamBuilder::new(name)
     }
@@ -47,7 +43,7 @@ impl Upstream {
 
 impl UpstreamBuilder {
     pub(super) const fn new(name: &'static str) -> Self {
-        Self { name, max_rate: f64::INFINITY, share: 0.2, reserve: 20, breaker: None }
+        Self { name, max_rate: f64::INFINITY, max_cost: None, budget: None, breaker: None }
     }
 
     /// Sends at most `requests` in each `period`, evenly spaced. Throttling still lowers the pace.
@@ -61,7 +57,20 @@ impl UpstreamBuilder {
         self
     }
 
-    /// Allows `share` retries for each recent success, above a `reserve`. The defaults are 0.2 and 20.
+    /// Sends calls whose `cost`, such as their tokens, adds up to at most `cost` in each `period`, evenly
+    /// spaced. A call with no cost counts as 1, and one that is larger than the limit as all of it.
+    ///
+    /// # Panics
+    /// If either is zero.
+    pub const fn cost_rate(mut self, cost: u64, period: Duration) -> Self {
+        assert!(cost > 0, "an upstream's cost rate needs a cost of at least 1");
+        assert!(!period.is_zero(), "an upstream's cost rate needs a period longer than zero");
+        self.max_cost = Some((cost as f64, period.as_secs_f64()));
+        self
+    }
+
+    /// Fails calls in an outage, rather than holding them: it allows `share` retries for each recent
+    /// success, above a `reserve`. Throttling is still waited out. 0.2 and 20 suit most services.
     ///
     /// # Panics
     /// If `share` is negative or not finite.
@@ -70,8 +79,7 @@ impl UpstreamBuilder {
             share.is_finite() && share >= 0.0,
             "a budget's share must be finite and at least 0"
         );
-        self.share = share;
-        self.reserve = reserve;
+        self.budget = Some((share, reserve));
         self
     }
 
@@ -90,20 +98,16 @@ impl UpstreamBuilder {
     /// The upstream.
     #[must_use]
     pub const fn build(self) -> Upstream {
-        let state = State::new(
-            Pace::new(self.max_rate),
-            Budget::new(self.share, self.reserve),
-            Breaker::new(self.breaker),
-        );
-        Upstream {
-            name: Cow::Borrowed(self.name),
-            health: AtomicU32::new(if self.max_rate.is_finite() { WATCHED } else { 0 }),
-            shared: Mutex::new(Shared {
-                state,
-                line: Line::new(),
-                elapsed: Duration::ZERO,
-                last_reading: None,
-            }),
-        }
+        let budget = match self.budget {
+            Some((share, reserve)) => Some(Budget::new(share, reserve)),
+            None => None,
+        };
+        let (pace, stated) = (Pace::new(self.max_rate), Stated::new(self.max_cost));
+        let state = State::new(pace, stated, budget, Breaker::new(self.breaker));
+        Upstream::with_state(
+            self.name,
+            state,
+            self.max_rate.is_infinite() && self.max_cost.is_none(),
+        )
     }
 }

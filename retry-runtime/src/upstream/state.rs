@@ -1,241 +1,356 @@
-//! Every decision of an upstream, as a state machine over time in seconds. It never waits.
+//! What an upstream concludes from each answer, as a state machine over time. It never waits.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use super::{
     breaker::Breaker,
     budget::Budget,
-    caller::{Caller, ROUNDING, Sent, Ticket},
-    pace::Pace,
-    standing::Standing,
+    caller::{Caller, MINUTE, ROUNDING, Ticket, Turn},
+    hold::{self, Hold, LONGEST_GAP, RUN},
+    noise::{Advice, Noise},
+    pace::{CATCH_UP, Finding, Pace},
+    runs::{Run, Runs},
+    standing::{Accepted, Standing},
+    stated::{Since, Stated},
 };
-use crate::{
-    model::{Class, Classify, Interrupted, Outcome, Verdict},
-    rules::Refusal,
-};
+use crate::model::{Allowances, Class, Classify, Interrupted, Outcome, Verdict};
 
-/// The longest that one caller's hint holds back the others.
-const LONGEST_HOLD: Duration = Duration::from_secs(3600);
-
-/// How long a caller will wait for a turn.
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    pub(super) patience: Duration,
-    /// In the state's time.
-    pub(super) start_by: Duration,
+/// What holds back the calls to a service, from [`Upstream::waiting_for`](crate::Upstream::waiting_for).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WaitingFor {
+    /// The service accepts nothing, and is being probed.
+    Recovery,
+    /// Its headers, or a known limit on cost, leave no room yet.
+    Allowance,
+    /// Calls are spaced to keep under its limit.
+    Pace,
 }
 
-pub(super) struct State {
-    pub(super) pace: Pace,
-    pub(super) budget: Budget,
-    pub(super) breaker: Breaker,
-    /// The end of the server's hint.
-    held_until: Option<f64>,
-    /// A wrapping count of the attempts that were not throttled.
-    accepted: u32,
-}
-
-impl State {
-    pub(super) const fn new(pace: Pace, budget: Budget, breaker: Breaker) -> Self {
-        Self { pace, budget, breaker, held_until: None, accepted: 0 }
-    }
-
-    pub(super) fn is_healthy(&self) -> bool {
-        self.pace.rate().is_infinite() && self.held_until.is_none() && !self.breaker.is_open()
-    }
-
-    /// When the next attempt may start.
-    pub(super) fn next_turn(&self) -> f64 {
-        self.pace.next_turn().max(self.held_until.unwrap_or(0.0))
-    }
-
-    pub(super) fn is_due(&self, now: f64) -> bool {
-        self.next_turn() <= now + ROUNDING
-    }
-
-    /// Why a caller should stop waiting, if it should.
-    pub(super) fn refusal(&self, limits: Limits, now: f64) -> Option<Refusal> {
-        let patience = limits.patience.as_secs_f64();
-        let earliest = self.pace.earliest_turn().max(self.held_until.unwrap_or(0.0));
-        if self.breaker.refuses(now) {
-            Some(Refusal::CircuitOpen)
-        } else if self.held_until.is_some_and(|until| until > now + patience + ROUNDING) {
-            Some(Refusal::HintTooLong)
-        } else if !self.is_due(now) && self.pace.is_starved(patience) {
-            Some(Refusal::Throttled)
-        } else if earliest > limits.start_by.as_secs_f64() + ROUNDING {
-            Some(Refusal::OutOfTime)
-        } else {
-            None
-        }
-    }
-
-    pub(super) fn admit(&mut self, waited: bool, now: f64) -> Ticket {
-        self.held_until = None;
-        let sent = self.pace.send(waited, now);
-        self.breaker.sent(sent.serial, now);
-        Ticket { serial: sent.serial as u32, sent_ms: millis(now) | ADMITTED }
-    }
-
-    /// Takes in the successes of attempts that ended while the service was healthy.
-    pub(super) fn credit(&mut self, successes: u32) {
-        if successes > 0 {
-            self.record_successes(None, successes);
-        }
-    }
-
-    pub(super) fn succeeded(&mut self, ticket: Ticket, now: f64) {
-        self.record_successes(self.sent(ticket, now), 1);
-    }
-
-    /// Returns the call's new standing.
-    pub(super) fn failed(
-        &mut self,
-        ticket: Ticket,
-        verdict: &Verdict,
-        caller: Caller,
-        now: f64,
-    ) -> Standing {
-        let sent = self.sent(ticket, now);
-        let serial = sent.map(|sent| sent.serial);
-        let is_transient = verdict.class() == Class::Transient;
-        let hint = verdict.retry_after().filter(|_| is_transient).unwrap_or_default();
-        let hold = hint.min(LONGEST_HOLD).as_secs_f64();
-        let mut standing = caller.standing;
-        standing.rest = Duration::ZERO;
-
-        if is_transient && verdict.tag() == Interrupted::CircuitOpen.classify().tag() {
-            self.breaker.blocked(serial);
-        } else if is_transient && !verdict.is_throttled() {
-            self.breaker.failed(serial, now);
-        } else {
-            self.breaker.learned_nothing(serial, now);
-        }
-        if !verdict.is_throttled() {
-            self.record_accepted(sent, 1);
-        } else if standing.throttled(self.accepted, hint, caller.patience) {
-            return standing;
-        } else {
-            self.pace.throttled(sent, hint.min(caller.patience).as_secs_f64().max(hold), now);
-            if hint > LONGEST_HOLD {
-                standing.rest = hint;
-            }
-        }
-        if hold > 0.0 {
-            self.held_until = Some(self.held_until.unwrap_or(0.0).max(now + hold));
-        }
-        standing
-    }
-
-    pub(super) fn objection_to_retry(
-        &mut self,
-        verdict: &Verdict,
-        caller: Caller,
-        now: f64,
-    ) -> Option<Outcome> {
-        if self.breaker.refuses(now) {
-            Some(Outcome::CircuitOpen)
-        } else if !verdict.is_throttled() {
-            (!self.budget.spend(now)).then_some(Outcome::Budget)
-        } else if self.pace.is_starved(caller.patience.as_secs_f64())
-            || caller.standing.is_hopeless(caller.patience)
-        {
-            Some(Outcome::Exhausted)
-        } else if caller.time_left.is_some_and(|left| caller.standing.rest > left) {
-            Some(Outcome::OutOfTime)
-        } else {
-            None
-        }
-    }
-
-    fn record_successes(&mut self, sent: Option<Sent>, count: u32) {
-        self.budget.credit(count);
-        self.breaker.succeeded(sent.map(|sent| sent.serial));
-        self.record_accepted(sent, count);
-    }
-
-    fn record_accepted(&mut self, sent: Option<Sent>, count: u32) {
-        self.accepted = self.accepted.wrapping_add(count);
-        self.pace.accepted(sent, count);
-    }
-
-    /// Restores what a ticket keeps only the low bits of.
-    fn sent(&self, ticket: Ticket, now: f64) -> Option<Sent> {
-        let latest = self.pace.serial();
-        let behind = (latest as u32).wrapping_sub(ticket.serial);
-        let age_ms = millis(now).wrapping_sub(ticket.sent_ms) & !ADMITTED;
-        (ticket.sent_ms & ADMITTED != 0).then(|| Sent {
-            serial: latest.saturating_sub(behind.into()),
-            at: now - f64::from(age_ms) / 1e3,
+impl fmt::Display for WaitingFor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Recovery => "the service to accept calls again",
+            Self::Allowance => "the allowance to refill",
+            Self::Pace => "a turn under the rate limit",
         })
     }
 }
 
-/// Set in the time of every ticket that is not the default. The rest wraps after 24 days.
-const ADMITTED: u32 = 1 << 31;
-
-fn millis(seconds: f64) -> u32 {
-    (seconds * 1e3).round() as u64 as u32
+pub(super) struct State {
+    pub pace: Pace,
+    pub stated: Stated,
+    pub hold: Option<Hold>,
+    pub budget: Option<Budget>,
+    pub breaker: Breaker,
+    noise: Noise,
+    runs: Runs,
+    accepted: Accepted,
+    /// The serial of the latest attempt.
+    pub latest: u64,
+    last_failure: f64,
+    hold_ended: f64,
+    /// Whether the limit behind the pace refuses with throttling, rather than with other failures.
+    limit_throttles: bool,
+    /// How long a success takes: the mean, and the mean deviation.
+    pub latency: Option<(f64, f64)>,
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
-
-    use super::*;
-    use crate::time::Clock;
-
-    fn fresh(max_rate: f64) -> State {
-        State::new(Pace::new(max_rate), Budget::new(0.2, 20), Breaker::new(None))
-    }
-
-    #[test]
-    fn a_ticket_keeps_its_age_when_its_time_wraps() {
-        let mut state = fresh(1.0);
-        for wrap in [f64::from(ADMITTED), f64::from(u32::MAX)] {
-            let at = wrap / 1e3 - 1.0;
-            let ticket = state.admit(false, at);
-            assert!((state.sent(ticket, at + 5.0).unwrap().at - at).abs() < 2e-3);
+impl State {
+    pub const fn new(pace: Pace, stated: Stated, budget: Option<Budget>, breaker: Breaker) -> Self {
+        Self {
+            pace,
+            stated,
+            hold: None,
+            budget,
+            breaker,
+            noise: Noise::new(),
+            runs: Runs::new(),
+            accepted: Accepted { first_attempt: 0, retry: 0 },
+            latest: 0,
+            last_failure: f64::NEG_INFINITY,
+            hold_ended: f64::NEG_INFINITY,
+            limit_throttles: true,
+            latency: None,
         }
-        assert!(state.sent(Ticket::default(), 1.0).is_none());
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
+    /// Whether an attempt may start without asking.
+    pub fn is_open(&self, now: f64) -> bool {
+        self.pace.rate().is_infinite()
+            && self.hold.is_none()
+            && self.stated.is_idle(now)
+            && !self.breaker.is_open()
+    }
 
-        #[test]
-        fn any_answers_in_any_order_leave_a_turn_within_the_hour(
-            max_rate in prop::sample::select(vec![0.01, 50.0, 1e12, f64::INFINITY]),
-            steps in prop::collection::vec((0..9usize, 0..6usize, any::<prop::sample::Index>()), 0..400),
-        ) {
-            let (mut state, mut now, mut out) = (fresh(max_rate), 0.0, vec![Ticket::default(); 5]);
-            let caller = Caller {
-                clock: Clock::Blocking,
-                patience: Duration::MAX,
-                time_left: None,
-                standing: Standing::default(),
-                skip_waits: false,
-            };
-            for (action, size, which) in steps {
-                let span = [0.0, 0.0, 1e-4, 0.1, 7.0, 1e6][size];
-                if action < 4 || out.is_empty() {
-                    now = state.next_turn().max(now);
-                    out.push(state.admit(size < 4, now));
-                    continue;
-                }
-                let ticket = out.swap_remove(which.index(out.len()));
-                let refusal = Verdict::throttled();
-                match action {
-                    4 => now += span,
-                    5 => state.succeeded(ticket, now),
-                    6 => _ = state.failed(ticket, &refusal.with_retry_after(Duration::from_secs_f64(span)), caller, now),
-                    _ => _ = state.failed(ticket, &refusal, caller, now),
-                }
-                prop_assert!(state.pace.rate() > 0.0 && state.pace.rate() <= max_rate);
-                prop_assert!(state.next_turn() <= now + 3600.1);
+    /// Whether the pace is on trial or rising fast. Under a stated limit, that might never end.
+    pub fn is_exploring(&self, now: f64) -> bool {
+        self.pace.is_below_ceiling() && self.stated.is_idle(now) && self.noise.is_exploring()
+    }
+
+    /// Whether a success can tell the state nothing.
+    pub fn is_calm(&self, now: f64) -> bool {
+        self.is_open(now) && now - self.last_failure > MINUTE
+    }
+
+    pub fn pass_time(&mut self, now: f64) {
+        if self.hold.as_ref().is_some_and(|hold| hold.is_over(now + ROUNDING)) {
+            self.end_hold(now);
+        }
+    }
+
+    /// When the next attempt may start if it has this cost, and why no sooner.
+    pub fn next_turn(&self, cost: Option<f64>, now: f64) -> (f64, WaitingFor) {
+        let stated = self.stated.next_turn(cost.unwrap_or(1.0), now);
+        let paced = self.pace.next_turn(cost).max(0.0);
+        match &self.hold {
+            Some(hold) => (hold.next_turn().max(stated).max(paced), WaitingFor::Recovery),
+            None if stated > paced => (stated, WaitingFor::Allowance),
+            None => (paced, WaitingFor::Pace),
+        }
+    }
+
+    /// Lets the attempt with the serial `latest` start.
+    pub fn admit(&mut self, cost: Option<f64>, waited: bool, now: f64) -> Turn {
+        let serial = self.latest;
+        if self.hold.is_none() && self.pace.is_one_too_many(serial) {
+            self.hold = Some(Hold::new(serial - 1, serial - 1, now, now));
+        }
+        if let Some(hold) = &mut self.hold {
+            hold.probe(serial, self.pace.refusal_time(), now);
+        }
+        self.breaker.sent(serial, now);
+        self.stated.spend(cost.unwrap_or(1.0), CATCH_UP, now);
+        self.pace.send(cost, waited, self.hold.is_none() && !self.noise.is_on_trial(), now)
+    }
+
+    /// Restores what a ticket keeps only the low bits of.
+    fn serial(&self, ticket: Ticket) -> u64 {
+        self.latest.saturating_sub((self.latest as u32).wrapping_sub(ticket.serial).into())
+    }
+
+    /// A call that waited in line told its cost there.
+    fn note_cost(&mut self, ticket: Ticket) {
+        if let Ticket { cost: Some(cost), turn: None, is_first: true, .. } = ticket {
+            self.pace.note_cost(cost.into());
+        }
+    }
+
+    pub fn read(&mut self, ticket: Ticket, allowances: Allowances, now: f64) {
+        let serial = self.serial(ticket);
+        let requests = (self.latest - serial) as f64;
+        let cost = ticket.cost.map_or(1.0, f64::from);
+        self.note_cost(ticket);
+        let since = match ticket.turn {
+            Some(turn) => {
+                Since { requests, cost: self.pace.spent - turn.spent, seconds: now - turn.at }
             }
+            None => Since { requests, cost: requests * self.pace.usual_cost(), seconds: 0.0 },
+        };
+        self.stated.read(serial, cost, allowances, &since, now);
+    }
+
+    /// Takes in the successes of attempts that ended while the service was calm.
+    pub fn credit(&mut self, successes: u32) {
+        if successes > 0 {
+            self.budget.iter_mut().for_each(|budget| budget.credit(successes));
+            self.breaker.succeeded(None);
+        }
+    }
+
+    pub fn succeeded(&mut self, ticket: Ticket, now: f64) {
+        self.budget.iter_mut().for_each(|budget| budget.credit(1));
+        self.breaker.succeeded(Some(self.serial(ticket)));
+        if let Some(took) = ticket.turn.map(|turn| now - turn.at) {
+            // The weights are those of TCP's round-trip estimate.
+            let (mean, deviation) = self.latency.unwrap_or((took, took / 2.0));
+            let error = took - mean;
+            self.latency = Some((mean + error / 8.0, deviation + (error.abs() - deviation) / 4.0));
+        }
+        self.accept(ticket, now);
+    }
+
+    fn accept(&mut self, ticket: Ticket, now: f64) {
+        let serial = self.serial(ticket);
+        self.note_cost(ticket);
+        let Accepted { first_attempt, retry } = &mut self.accepted;
+        let latest = if ticket.is_first { first_attempt } else { retry };
+        *latest = serial.max(*latest);
+        if self.hold.as_ref().is_some_and(|hold| serial > hold.first) {
+            self.end_hold(now);
+        }
+        self.pace.accepted(serial);
+        self.pace.follow(self.noise.accepted(serial, self.latest, now), now);
+    }
+
+    fn end_hold(&mut self, now: f64) {
+        (self.hold, self.hold_ended) = (None, now);
+    }
+
+    /// Takes a failure of any class, and gives the call's new standing.
+    pub fn failed(
+        &mut self,
+        ticket: Ticket,
+        verdict: &Verdict,
+        hint: Duration,
+        caller: &Caller,
+        now: f64,
+    ) -> Standing {
+        let serial = self.serial(ticket);
+        let mut standing = caller.standing;
+        (standing.is_excused, standing.is_paced, standing.rest) = (false, false, Duration::ZERO);
+        let (class, is_throttled) = (verdict.class(), verdict.is_throttled());
+        let is = |why: Interrupted| verdict.tag() == why.classify().tag();
+        let is_callers_own = class == Class::Cancelled || is(Interrupted::Deadline);
+        match class {
+            Class::Transient if is(Interrupted::CircuitOpen) => self.breaker.blocked(Some(serial)),
+            Class::Transient if !is_throttled && !is_callers_own => {
+                self.breaker.failed(Some(serial), now)
+            }
+            _ => self.breaker.learned_nothing(Some(serial), now),
+        }
+        let fails_fast = self.budget.is_some() || self.breaker.is_on();
+        if is_callers_own {
+            self.runs.add(serial, false, now);
+            return standing;
+        } else if class != Class::Transient || fails_fast && !is_throttled {
+            self.last_failure = if class == Class::Transient { now } else { self.last_failure };
+            self.accept(ticket, now);
+            return standing;
+        }
+
+        self.last_failure = now;
+        self.note_cost(ticket);
+        standing.since.get_or_insert(now);
+        let previous = standing.failed.map(|(serial, _)| serial);
+        let is_alone = previous.is_some() && previous == self.runs.latest().map(|run| run.last);
+        let is_its_own = standing.fail(serial, self.latest, self.accepted) && self.hold.is_none();
+        if is_its_own {
+            self.pace.set_aside(ticket.turn);
+            self.noise.set_aside(self.pace.weight(ticket.cost.map(f64::from)));
+            standing.is_excused = is_throttled;
+            standing.rest =
+                if is_throttled { standing.lone_wait(caller.patience) } else { Duration::ZERO };
+            return standing;
+        }
+        // A hint that its own call will not wait for may well be about that call alone.
+        let hint =
+            if hint <= caller.longest_hint { hint.as_secs_f64().min(MINUTE * MINUTE) } else { 0.0 };
+        let run = self.runs.add(serial, true, now);
+        self.weigh(ticket, run, is_throttled, hint, now);
+
+        standing.is_paced =
+            self.hold.is_some() || self.pace.learned().is_some() && !self.noise.is_on_trial();
+        let is_common = self.noise.is_loud();
+        standing.is_excused = is_throttled || standing.is_paced || is_common && !is_alone;
+        if let Some(skipped) = caller.skipped.filter(|_| standing.is_paced) {
+            // As a wait of the call's own, it is recorded and counts against its time limits.
+            standing.rest = Duration::from_secs_f64(hold::gap(skipped.as_secs_f64()));
+        }
+        standing
+    }
+
+    /// Draws what follows for the whole service from one failure, which is part of `run`.
+    fn weigh(&mut self, ticket: Ticket, run: Run, is_throttled: bool, hint: f64, now: f64) {
+        let serial = self.serial(ticket);
+        ticket.turn.into_iter().for_each(|turn| self.pace.note_lag(turn, now));
+        if is_throttled {
+            self.stated.refused(now);
+        }
+        // Among other failures, it takes a longer row to be no accident.
+        let needed = RUN * (1.0 + 3.0 * self.runs.share_before(run));
+        let is_current = self.accepted.latest() < run.first;
+        let is_long = is_current && f64::from(run.failures) >= needed;
+        // A service that closes again as soon as it has been let go has a limit, not an outage.
+        let is_relapse = is_long && self.hold.is_none() && now - self.hold_ended < LONGEST_GAP;
+        if self.pace.learned().is_none() || is_relapse {
+            self.limit_throttles = is_throttled;
+        }
+        let is_like_limit = is_throttled || !self.limit_throttles;
+        let is_closed = match (self.pace.learned(), ticket.turn) {
+            (None, _) if is_long && (is_throttled || is_relapse) => self.search(now),
+            (None, _) if is_long || self.hold.is_some() => true,
+            (None, _) => {
+                let weight = self.pace.weight(ticket.cost.map(f64::from));
+                match self.noise.failed_unpaced(serial, self.latest, weight, is_throttled, now) {
+                    Advice::Search => _ = self.search(now),
+                    advice => self.pace.follow(advice, now),
+                }
+                false
+            }
+            // It was sent before there was a pace.
+            (Some(_), None) => false,
+            (Some(_), Some(turn)) if is_like_limit => {
+                self.refused(serial, turn, now) && is_current || is_long
+            }
+            (Some(_), Some(_)) => is_long,
+        };
+        if is_closed && self.hold.is_none() {
+            self.hold = Some(Hold::new(run.first, self.latest, run.since, now));
+        }
+        if is_long {
+            self.pace.follow(self.noise.interrupt(), now);
+        }
+        if is_like_limit {
+            self.pace.expect_demand(now + hint);
+        }
+        let may_be_window = self.pace.learned().is_some() && is_like_limit && is_current;
+        let least = if may_be_window { self.pace.closed(run, hint, now) } else { 0.0 };
+        if let Some(hold) = &mut self.hold {
+            hold.failed(serial, hint, least, now);
+        }
+    }
+
+    /// Starts a pace. At first it is so slow that it does the work of a hold.
+    fn search(&mut self, now: f64) -> bool {
+        self.pace.start(now);
+        self.noise.search(self.latest);
+        false
+    }
+
+    /// Takes a refusal of a paced attempt, and says whether nothing got through since the last.
+    fn refused(&mut self, serial: u64, turn: Turn, now: f64) -> bool {
+        let mut advice =
+            if self.hold.is_some() { Advice::Cut } else { self.noise.failed_paced(serial, now) };
+        let finding =
+            if advice == Advice::Cut { self.pace.refused(turn, now) } else { Finding::Nothing };
+        if let (Finding::TooFast(accepted), None) = (&finding, &self.hold) {
+            advice = self.noise.cut(serial, self.latest, *accepted, self.pace.rate(), now);
+        }
+        self.pace.follow(advice, now);
+        matches!(finding, Finding::Closed)
+    }
+
+    /// When `caller` stops waiting for a service that has accepted nothing `since`.
+    pub fn gives_up_at(&self, caller: &Caller, since: f64, hint: f64) -> f64 {
+        // A loop of its own would sit out a hint before each of its retries.
+        let hints = if hint <= caller.longest_hint.as_secs_f64() { hint } else { 0.0 };
+        let patience = caller.patience.as_secs_f64().max(hints * f64::from(caller.retries));
+        since.max(caller.standing.since.unwrap_or(since)) + patience
+    }
+
+    /// Asked after `failed`, when the call's own rules allow a transient retry.
+    pub fn objection_to_retry(
+        &mut self,
+        hint: Duration,
+        caller: &Caller,
+        now: f64,
+    ) -> Option<Outcome> {
+        let standing = caller.standing;
+        let is_in_run = |run: &Run| {
+            standing.failed.is_some_and(|(serial, _)| (run.first..=run.last).contains(&serial))
+        };
+        let run = self.runs.latest().filter(is_in_run).filter(|run| run.failures > 1);
+        let since = self.hold.as_ref().map(|hold| hold.since).or(run.map(|run| run.since));
+        let own_time = now + caller.skipped.unwrap_or_default().as_secs_f64() + ROUNDING;
+        let is_starved = since
+            .is_some_and(|since| own_time >= self.gives_up_at(caller, since, hint.as_secs_f64()));
+        if self.breaker.refuses(now) {
+            Some(Outcome::CircuitOpen)
+        } else if !standing.is_excused {
+            self.budget.as_mut().is_some_and(|budget| !budget.spend(now)).then_some(Outcome::Budget)
+        } else {
+            (is_starved || standing.is_hopeless()).then_some(Outcome::Exhausted)
         }
     }
 }

@@ -1,6 +1,6 @@
 //! An upstream's state, as `tracing` events and gauges.
 
-use super::{line::Line, state::State};
+use super::{budget::Budget, line::Line, state::State};
 
 const TARGET: &str = "retry::upstream";
 
@@ -9,7 +9,9 @@ pub(super) struct Snapshot {
     /// Infinite while there is no pace.
     rate: f64,
     waiting: usize,
+    /// Infinite without a budget.
     retries_left: f64,
+    is_held: bool,
     is_open: bool,
 }
 
@@ -18,13 +20,14 @@ impl Snapshot {
         Self {
             rate: state.pace.rate(),
             waiting: line.len(),
-            retries_left: state.budget.retries_left(),
+            retries_left: state.budget.as_ref().map_or(f64::INFINITY, Budget::retries_left),
+            is_held: state.hold.is_some(),
             is_open: state.breaker.is_open(),
         }
     }
 
     pub(super) fn log_changes(self, before: &Self, upstream: &str) {
-        let Self { rate, waiting, retries_left, is_open } = self;
+        let Self { rate, waiting, retries_left, is_held, is_open } = self;
         if rate.is_finite() && before.rate.is_infinite() {
             tracing::info!(target: TARGET, upstream, rate, "throttled; pacing calls");
         } else if rate.is_infinite() && before.rate.is_finite() {
@@ -34,6 +37,13 @@ impl Snapshot {
         }
         if retries_left == 0.0 && before.retries_left > 0.0 {
             tracing::warn!(target: TARGET, upstream, "retry budget spent");
+        }
+        match (before.is_held, is_held) {
+            (false, true) => tracing::info!(target: TARGET, upstream, "holding calls"),
+            (true, false) => {
+                tracing::info!(target: TARGET, upstream, waiting, "no longer holding calls")
+            }
+            _ => {}
         }
         match (before.is_open, is_open) {
             (false, true) => tracing::warn!(target: TARGET, upstream, "breaker opened"),
@@ -51,10 +61,13 @@ impl Snapshot {
         for (name, value) in [
             ("retry_upstream_rate", if self.rate.is_finite() { self.rate } else { 0.0 }),
             ("retry_upstream_waiting", self.waiting as f64),
+            ("retry_upstream_held", f64::from(self.is_held)),
             ("retry_upstream_budget", self.retries_left),
             ("retry_upstream_breaker_open", f64::from(self.is_open)),
         ] {
-            metrics::gauge!(name, labels.iter()).set(value);
+            if value.is_finite() {
+                metrics::gauge!(name, labels.iter()).set(value);
+            }
         }
     }
 }

@@ -3,20 +3,23 @@
 use std::{
     future::poll_fn,
     pin::pin,
+    sync::atomic::Ordering::Relaxed,
     task::{Poll, Waker},
     time::Duration,
 };
 
 use super::{
-    Shared, Upstream,
-    caller::{Caller, Ticket},
+    caller::{Caller, Turn},
+    handle::{Locked, Upstream},
     line::{Place, Reply},
-    state::Limits,
 };
 use crate::{
     rules::Refusal,
     time::{Clock, FOREVER},
 };
+
+/// An attempt's serial and its turn, or why it may not start.
+type Answer = Result<(u32, Option<Turn>), Refusal>;
 
 /// Gives up its place in line when dropped.
 struct Waiting<'a> {
@@ -28,28 +31,31 @@ struct Waiting<'a> {
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         if let Some(place) = &self.place {
-            self.upstream.update(self.clock, |shared| shared.line.leave(place));
+            self.upstream.update(self.clock, |locked| locked.line.leave(place));
         }
     }
 }
 
 impl Upstream {
     /// Waits until an attempt may start.
-    pub(crate) async fn enter(&self, caller: Caller) -> Result<Ticket, Refusal> {
+    pub(crate) async fn enter(&self, caller: &mut Caller) -> Answer {
+        if let Some(serial) = self.try_enter() {
+            return Ok((serial, None));
+        }
         let mut waiting = Waiting { upstream: self, clock: caller.clock, place: None };
         let mut timer = pin!(None);
         poll_fn(|cx| {
-            let (reply, now) = self.update(caller.clock, |shared| {
-                (shared.ask(caller, &mut waiting.place, cx.waker()), shared.now())
-            });
-            let wait = match reply {
-                Reply::Done(answer) => {
+            let clock = caller.clock;
+            let wait = match self
+                .update(clock, |locked| self.ask(locked, caller, &mut waiting.place, cx.waker()))
+            {
+                Ok(answer) => {
                     waiting.place = None;
                     return Poll::Ready(answer);
                 }
-                Reply::AskAgainAt(alarm) => duration(alarm - now),
+                Err(wait) => wait,
             };
-            timer.set(Some(caller.clock.sleep(wait)));
+            timer.set(Some(clock.sleep(wait)));
             if timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()) {
                 cx.waker().wake_by_ref();
             }
@@ -57,35 +63,43 @@ impl Upstream {
         })
         .await
     }
-}
 
-impl Shared {
-    fn ask(&mut self, caller: Caller, place: &mut Option<Place>, waker: &Waker) -> Reply {
-        let now = self.now();
-        let start_by = self.elapsed.saturating_add(caller.time_left.unwrap_or(Duration::MAX));
-        let limits = Limits { patience: caller.patience, start_by };
-        if caller.skip_waits {
-            if let Some(refusal) = self.state.refusal(limits, now) {
-                return Reply::Done(Err(refusal));
+    /// Gives the answer, or the time until the caller should ask again.
+    fn ask(
+        &self,
+        locked: &mut Locked,
+        caller: &mut Caller,
+        place: &mut Option<Place>,
+        waker: &Waker,
+    ) -> Result<Answer, Duration> {
+        let &mut Locked { ref mut state, ref mut line, now, .. } = locked;
+        let next_serial = || self.sent.fetch_add(1, Relaxed) + 1;
+        if caller.skipped.is_some() {
+            // It neither waits nor takes a turn from those who do.
+            if state.breaker.refuses(now) {
+                return Ok(Err(Refusal::CircuitOpen));
             }
-            let wait = self.until_next_turn();
-            self.skip(wait);
-            return Reply::Done(Ok(self.state.admit(!wait.is_zero(), self.now())));
+            let serial = next_serial();
+            state.breaker.sent(serial, now);
+            return Ok(Ok((serial as u32, None)));
         }
-        let place = place.get_or_insert_with(|| self.line.take_place(limits, now));
-        self.line.ask(place, waker, &mut self.state, now)
+        let cost = caller.cost.map(f64::from);
+        let place = place.get_or_insert_with(|| {
+            caller.standing.since.get_or_insert(now);
+            cost.filter(|_| caller.is_first)
+                .into_iter()
+                .for_each(|cost| state.pace.note_cost(cost));
+            line.take_place(caller, state, now)
+        });
+        match line.ask(place, caller, waker, state, now) {
+            Reply::Go { waited } => {
+                state.latest = next_serial();
+                Ok(Ok((state.latest as u32, Some(state.admit(cost, waited, now)))))
+            }
+            Reply::Refused(refusal) => Ok(Err(refusal)),
+            Reply::AskAgainAt(alarm) => {
+                Err(Duration::try_from_secs_f64((alarm - now).max(0.0)).unwrap_or(FOREVER))
+            }
+        }
     }
-
-    pub(super) fn until_next_turn(&self) -> Duration {
-        duration(self.state.next_turn() - self.now())
-    }
-
-    /// Moves time on for a call inside `no_wait`, so that hints pass and patience still runs out.
-    pub(super) fn skip(&mut self, wait: Duration) {
-        self.elapsed = self.elapsed.saturating_add(wait);
-    }
-}
-
-fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(FOREVER)
 }

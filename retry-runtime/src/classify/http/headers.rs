@@ -1,8 +1,10 @@
 //! Reads the values of headers.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
+
+use super::date;
 
 /// Every value of the header `name` that is text, without the space around it.
 pub(super) fn values<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> {
@@ -19,4 +21,10 @@ pub(super) fn seconds(text: &str) -> Option<Duration> {
     let plain = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     let number = text.parse().ok().filter(|_| plain)?;
     Some(Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
+}
+
+/// The response's `Date`, so that a wrong clock on either side does not change the wait.
+pub(super) fn server_time(headers: &HeaderMap) -> SystemTime {
+    let now = SystemTime::now();
+    values(headers, "date").next().and_then(|text| date::parse(text, now)).unwrap_or(now)
 }

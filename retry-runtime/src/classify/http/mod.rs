@@ -1,10 +1,11 @@
 //! The verdicts of HTTP responses. Nothing here knows of models' replies.
 
 mod date;
-pub(super) mod error;
+pub(crate) mod error;
 mod headers;
 mod hint;
 pub(super) mod judge;
+mod limits;
 pub(super) mod object;
 pub(super) mod providers;
 pub(super) mod report;
@@ -14,5 +15,6 @@ mod transport;
 
 pub use error::HttpError;
 pub use judge::classify;
+pub(crate) use limits::allowances;
 #[cfg(feature = "reqwest")]
 pub use transport::classify_without_redirects;

@@ -4,8 +4,9 @@ use std::{mem, time::Duration};
 
 use reqwest::Response;
 
-use super::http::error::{HttpError, Problem};
+use super::limits::report_rate_limits;
 use crate::{
+    classify::http::error::{HttpError, Problem},
     model::{Classify, Interrupted, Verdict},
     time::{Clock, Limit},
 };
@@ -28,7 +29,8 @@ const COMPLETION_SILENCE: Duration = Duration::from_secs(600);
 /// }
 /// ```
 pub trait ResponseExt: Sized + sealed::Sealed {
-    /// The response, untouched, if its status is 2xx.
+    /// The response, untouched, if its status is 2xx. Either way the call's upstream is
+    /// [told](report_rate_limits) of its rate-limit headers.
     ///
     /// # Errors
     ///
@@ -53,6 +55,7 @@ mod sealed {
 
 impl ResponseExt for Response {
     async fn checked(mut self) -> Result<Self, HttpError> {
+        report_rate_limits(self.headers());
         if self.status().is_success() {
             return Ok(self);
         }
