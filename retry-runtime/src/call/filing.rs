@@ -54,8 +54,8 @@ impl<D: Describe> CallState<D> {
         tell_observers(record, returned, true);
     }
 
-    /// Files a failure of `class`, after which `retries` of that class are used, with no second review for what an earlier attempt around the call
-    /// has filed. Says whether it is in review, by this record or by that one.
+    /// Files a failure of `class`, after which `retries` of that class are used. What an earlier
+    /// attempt around the call has filed gets no second review. Says whether either is in review.
     pub(super) fn file_failure(
         &mut self,
         mut record: Record,
