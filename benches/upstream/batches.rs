@@ -119,15 +119,16 @@ pub fn report() {
     let misses: Vec<_> = cells.iter().filter(|cell| cell.misses()).collect();
     println!("\n{} of {} cells miss a target:\n", misses.len(), cells.len());
     println!(
-        "| Limit | Rate | Workers | Latency | Refusal | Hints | Time / ideal | Refused / best peer |"
+        "| Limit | Rate | Workers | Latency | Refusal | Hints | Jobs lost, % | Time / ideal | Refused / best peer |"
     );
-    println!("|---|--:|--:|--:|--:|---|--:|--:|");
+    println!("|---|--:|--:|--:|--:|---|--:|--:|--:|");
     for cell in misses {
         let Limit { shape, per_second, latency, refusal_latency, hints } = cell.limit;
         println!(
-            "| {shape:?} | {per_second} | {} | {latency:?} | {refusal_latency:?} | {} | {:.2} | {} |",
+            "| {shape:?} | {per_second} | {} | {latency:?} | {refusal_latency:?} | {} | {:.0} | {:.2} | {} |",
             cell.workers,
             if hints { "yes" } else { "no" },
+            cell.runs[0].lost * 100.0,
             cell.runs[0].time,
             cell.refused_against_best()
                 .map_or("all lose jobs".into(), |share| format!("{share:.2}")),

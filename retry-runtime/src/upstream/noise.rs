@@ -8,7 +8,9 @@ const SAMPLE: f64 = 24.0;
 /// The least length of a sample, so that one burst does not pass for a rate.
 const SHORTEST_SAMPLE: f64 = 0.5;
 /// A share of failures that costs too little to start a pace for.
-const TRIVIAL: f64 = 0.03;
+const TRIVIAL: f64 = 0.003;
+/// From this share on, a call can use up its retries by bad luck alone.
+const LOUD: f64 = 0.03;
 /// A slower trial keeps this far under the rate that was accepted, so that no limit would refuse it.
 const SLOWER: f64 = 0.9;
 /// A faster trial multiplies a pace that has sunk by this, so that a limit would refuse most of it.
@@ -100,8 +102,8 @@ impl Noise {
 
     /// Whether enough attempts fail that one more says nothing of its call.
     pub fn is_loud(&self) -> bool {
-        let is_loud = |sample: Sample| sample.failures >= SAMPLE / 4.0 && sample.share() > TRIVIAL;
-        self.share > TRIVIAL || self.is_on_trial() || self.sample.is_some_and(is_loud)
+        let is_loud = |sample: Sample| sample.failures >= SAMPLE / 4.0 && sample.share() > LOUD;
+        self.share > LOUD || self.is_on_trial() || self.sample.is_some_and(is_loud)
     }
 
     /// A pace has begun, after the attempt `latest`, without a measure of the rate.
@@ -151,8 +153,8 @@ impl Noise {
         if let Some(advice) = self.failed_in_trial(serial, now) {
             return advice;
         }
-        let (share, most) = match self.is_searching && self.share <= TRIVIAL {
-            true => (2.0 * TRIVIAL, 2.0),
+        let (share, most) = match self.is_searching && self.share <= LOUD {
+            true => (2.0 * LOUD, 2.0),
             false => (self.share, SAMPLE / 4.0),
         };
         let earned = serial.saturating_sub(self.allowed_to) as f64 * tolerated(share);
@@ -198,7 +200,7 @@ impl Noise {
             // Any failure shows some noise, so the limit may be higher than it seemed.
             self.is_searching = trial.failures > 0.0;
             if self.is_searching { Advice::Search } else { Advice::Set(trial.fallback) }
-        } else if share <= TRIVIAL {
+        } else if share <= LOUD {
             (self.trial, self.is_searching) = (None, true);
             Advice::Search
         } else {
