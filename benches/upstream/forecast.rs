@@ -47,6 +47,8 @@ fn rows(seed: u64) -> Vec<(String, Weather, u32)> {
             1,
         );
     }
+    let flapping = Weather { outage: 5.0..10.0, period: Some(10.0), ..batch(50, 20_000, 200) };
+    add("503s for 5 s in every 10", flapping, 1);
     for workers in [16, 200] {
         add(
             "A limit that answers 503",
@@ -71,14 +73,15 @@ fn rows(seed: u64) -> Vec<(String, Weather, u32)> {
     ] {
         add(name, Weather { bad: Some((jobs, 1, failure)), ..batch(workers, 5000, 100) }, 1);
     }
-    for (name, burst, workers) in [
-        ("A token limit, a minute's burst", 600_000.0, 100),
-        ("A token limit, a second's burst", 10_000.0, 20),
+    for (name, per_second, burst, workers) in [
+        ("600,000 tokens a minute", 10_000.0, 600_000.0, 100),
+        ("10,000 tokens a second", 10_000.0, 10_000.0, 20),
+        ("30,000 tokens a minute", 500.0, 30_000.0, 50),
     ] {
         add(
             name,
             Weather {
-                limit: limit(10_000.0, burst, throttled()),
+                limit: limit(per_second, burst, throttled()),
                 spread: Some(50.0),
                 ..batch(workers, 5000, 500)
             },

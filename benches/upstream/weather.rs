@@ -24,6 +24,8 @@ pub struct Weather {
     pub refusal_latency: Duration,
     /// Seconds in which every request gets a 503.
     pub outage: Range<f64>,
+    /// The outage comes again after each such period.
+    pub period: Option<f64>,
     pub limit: Option<Limit>,
     /// The share of requests that fail whatever happens, and how.
     pub noise: Option<(f64, Verdict)>,
@@ -150,11 +152,18 @@ impl Sky {
         self.started.elapsed().as_secs_f64()
     }
 
+    /// The seconds that are left of the outage, if there is one now.
+    fn outage_left(&self) -> Option<f64> {
+        let Weather { outage, period, .. } = &self.weather;
+        let now = self.now() % period.unwrap_or(f64::INFINITY);
+        outage.contains(&now).then_some(outage.end - now)
+    }
+
     pub async fn request(&self, job: u32) -> Result<(), Error> {
-        let Weather { outage, limit, noise, bad, latency, refusal_latency, .. } = &self.weather;
+        let Weather { limit, noise, bad, latency, refusal_latency, .. } = &self.weather;
         let is_unlucky =
             |(share, _): &&(f64, Verdict)| self.rng.lock().unwrap().random_bool(*share);
-        let failure = (outage.contains(&self.now()).then(Verdict::transient))
+        let failure = (self.outage_left().map(|_| Verdict::transient()))
             .or_else(|| bad.clone().filter(|_| self.weather.is_bad(job)).map(|bad| bad.2))
             .or_else(|| noise.as_ref().filter(is_unlucky).map(|noise| noise.1.clone()))
             .or_else(|| limit.clone().filter(|_| self.take(job).is_err()).map(|it| it.refusal));
@@ -179,11 +188,8 @@ impl Sky {
 
     async fn foresee(&self, job: u32) -> Result<(), Error> {
         let turn = self.turn.lock().await;
-        let outage = &self.weather.outage;
-        let until_open =
-            || if outage.contains(&self.now()) { Err(outage.end - self.now()) } else { Ok(()) };
-        while let Err(wait) = until_open().and_then(|()| self.take(job)) {
-            sleep(Duration::from_secs_f64(wait)).await;
+        while let Err(wait) = self.outage_left().map_or_else(|| self.take(job), Err) {
+            sleep(Duration::from_secs_f64(wait.max(1e-6))).await;
         }
         drop(turn);
         sleep(self.weather.latency).await;

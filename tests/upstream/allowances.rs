@@ -166,3 +166,21 @@ async fn absurd_headers_neither_stall_calls_nor_unleash_them() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn headers_that_never_change_are_soon_ignored() {
+    #[retry(effect = "pure", upstream = upstream)]
+    async fn told(upstream: &Upstream, script: &Script, headers: &HeaderMap) -> Result<(), Error> {
+        report_rate_limits(headers);
+        script.request().await
+    }
+    for values in [["100", "1", "100s"], ["100", "1", "100"], ["100", "0", "119s"]] {
+        let (upstream, headers) = (Upstream::new("api"), headers("requests", values));
+        let started = Instant::now();
+        for failures in (0..2000).map(|job| usize::from(job % 50 == 49)) {
+            let script = Script::failing(vec![hint(millis(1)); failures]);
+            told(&upstream, &script, &headers).await.unwrap();
+        }
+        assert!(started.elapsed() < secs(10), "{values:?}: {:?}", started.elapsed());
+    }
+}

@@ -50,7 +50,7 @@ async fn time_limits_shorten_a_calls_patience() {
         assert!(
             pure().policy(&policy).upstream(&upstream).run(|_| script.request()).await.is_err()
         );
-        assert!((secs(3)..=secs(9)).contains(&started.elapsed()), "{:?}", started.elapsed());
+        assert!((secs(3)..=secs(12)).contains(&started.elapsed()), "{:?}", started.elapsed());
     }
 }
 
@@ -119,4 +119,33 @@ async fn no_wait_leaves_a_shared_clock_alone() {
     no_wait(call(&upstream, &Script::failing([hint(secs(60))]))).await.unwrap();
     call(&upstream, &script).await.unwrap();
     assert_eq!(script.times(started), [secs(0), secs(10)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_of_timeouts_is_borne_for_as_long_as_a_plain_loop_lasts() {
+    #[retry(effect = "pure", upstream = upstream, timeout = "1s")]
+    async fn ask(upstream: &Upstream, back_at: Instant) -> Result<(), Error> {
+        if Instant::now() < back_at { std::future::pending().await } else { Ok(()) }
+    }
+    let (upstream, back_at) = (Upstream::new("api"), Instant::now() + secs(6));
+    assert!(join_all((0..30).map(|_| ask(&upstream, back_at))).await.iter().all(Result::is_ok));
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_with_a_deadline_are_not_turned_away_once_a_burst_of_throttling_is_over() {
+    #[retry(effect = "pure", upstream = upstream, deadline = "2s")]
+    async fn ask(upstream: &Upstream, back_at: Instant) -> Result<(), Error> {
+        sleep(millis(20)).await;
+        if Instant::now() < back_at { Err(Error::Answer(Verdict::throttled())) } else { Ok(()) }
+    }
+    for seconds in [1, 10] {
+        let (upstream, back_at) = (&Upstream::new("api"), Instant::now() + secs(seconds));
+        let arrivals = (0..(seconds + 8) * 100).map(|at| async move {
+            sleep(millis(at * 10)).await;
+            ask(upstream, back_at).await.is_ok()
+        });
+        let served = join_all(arrivals).await;
+        let lost = served[seconds as usize * 100..].iter().filter(|is_ok| !**is_ok).count();
+        assert!(lost <= 5, "{lost} lost after {seconds} s");
+    }
 }

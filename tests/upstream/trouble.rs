@@ -39,6 +39,25 @@ async fn a_long_outage_costs_each_worker_one_job_for_each_spell_of_patience() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn outages_that_keep_coming_are_not_taken_for_a_limit() {
+    for (up, down) in [(8.0, 3.0), (3.0, 15.0)] {
+        let weather = Weather { outage: up..up + down, period: Some(up + down), ..batch(30, 6000) };
+        let (tally, time) = beside(Client::Ideal, &weather).await;
+        assert!(tally.lost == 0 && time <= 1.7, "{up} s up: {tally:?}, {time}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_low_token_limit_is_not_taken_for_noise() {
+    let limit = Some(Limit { per_second: 300.0, burst: 12_000.0, refusal: Verdict::throttled() });
+    for seed in 0..3 {
+        let weather = Weather { limit: limit.clone(), spread: Some(50.0), seed, ..batch(40, 1500) };
+        let (tally, time) = beside(Client::Ideal, &weather).await;
+        assert!(tally.lost == 0 && time <= 1.1 && tally.wasted < 250, "{tally:?}, {time}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_limit_is_found_whatever_it_answers() {
     for (refusal, workers) in [(Verdict::transient(), 150), (Verdict::transient(), 12)] {
         let limit = Some(Limit { per_second: 40.0, burst: 40.0, refusal });
@@ -130,6 +149,7 @@ fn draw(seed: u64) -> Weather {
             let failure = if rng.random_bool(0.2) { hint(secs(86_400)) } else { failure(rng) };
             (first..first + spread(rng, 1.0..100.0) as u32, rng.random_range(1..4), failure)
         }),
+        period: None,
         spread: None,
         seed,
     }

@@ -40,5 +40,6 @@ pub(crate) fn patience(settings: &Settings) -> Duration {
     let own = (0..summed).map(mean).fold(rest, Duration::saturating_add);
     let timeouts =
         settings.timeout.map(|timeout| timeout.saturating_mul(retries.saturating_add(1)));
-    settings.max_retry_after.min(timeouts.unwrap_or(Duration::MAX)).max(own)
+    let alone = timeouts.unwrap_or(Duration::MAX).saturating_add(own);
+    settings.max_retry_after.min(alone).max(own)
 }

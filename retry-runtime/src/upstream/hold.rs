@@ -4,7 +4,7 @@
 pub(super) const RUN: f64 = 7.0;
 /// Probes are this share of the hold's age apart, so that little is lost after the service is back.
 const PROBE_SHARE: f64 = 0.15;
-const SHORTEST_GAP: f64 = 0.1;
+pub(super) const SHORTEST_GAP: f64 = 0.1;
 pub(super) const LONGEST_GAP: f64 = 10.0;
 
 pub(super) struct Hold {
@@ -53,6 +53,17 @@ impl Hold {
         self.awaited = lag.map(|lag| (serial, now + lag));
     }
 
+    pub const fn is_probe(&self, serial: u64) -> bool {
+        serial > self.last_unheld
+    }
+
+    /// Leaves the time of the next probe to `failed`, unless a hint has set it.
+    pub fn probe_sooner(&mut self, now: f64) {
+        if self.hint == 0.0 {
+            self.next_probe = now + SHORTEST_GAP;
+        }
+    }
+
     pub fn is_over(&self, now: f64) -> bool {
         self.awaited.is_some_and(|(_, by)| by <= now)
     }
@@ -60,7 +71,7 @@ impl Hold {
     /// Notes a failure, and keeps the next probe back for at least `least`.
     pub fn failed(&mut self, serial: u64, hint: f64, least: f64, now: f64) {
         self.awaited.take_if(|(awaited, _)| *awaited == serial);
-        if serial > self.last_unheld {
+        if self.is_probe(serial) {
             self.hint = hint;
             self.next_probe = self.next_probe.max(now + hint);
         }

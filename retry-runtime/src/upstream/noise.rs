@@ -66,6 +66,8 @@ struct Trial {
     first: u64,
     last: u64,
     failures: f64,
+    /// Their weight.
+    refused: f64,
     share_before: f64,
     /// The rate to go on with if there is a limit.
     fallback: f64,
@@ -137,7 +139,10 @@ impl Noise {
             return Advice::Ignore;
         }
         self.sample = None;
-        if share <= usual {
+        if !is_throttled && now - sample.since > MINUTE {
+            // So few calls overload nothing, and a trial would hold them up for minutes.
+            return Advice::Ignore;
+        } else if share <= usual {
             if share <= TRIVIAL || tolerated(share) < self.share {
                 self.learn(share, now);
             }
@@ -147,10 +152,10 @@ impl Noise {
         self.try_slower(latest, share, accepted)
     }
 
-    pub fn failed_paced(&mut self, serial: u64, now: f64) -> Advice {
+    pub fn failed_paced(&mut self, serial: u64, weight: f64, now: f64) -> Advice {
         self.count(serial, 1.0, now);
         self.descent.iter_mut().for_each(|descent| descent.add(serial, 1.0));
-        if let Some(advice) = self.failed_in_trial(serial, now) {
+        if let Some(advice) = self.failed_in_trial(serial, weight, now) {
             return advice;
         }
         let (share, most) = match self.is_searching && self.share <= LOUD {
@@ -203,6 +208,9 @@ impl Noise {
         } else if share <= LOUD {
             (self.trial, self.is_searching) = (None, true);
             Advice::Search
+        } else if trial.favours_the_light() {
+            self.cuts_for_trial *= 2.0;
+            self.interrupt()
         } else {
             self.try_slower(latest, share, trial.fallback * FASTER * (1.0 - share))
         }
@@ -234,14 +242,15 @@ impl Noise {
         *sample
     }
 
-    fn failed_in_trial(&mut self, serial: u64, now: f64) -> Option<Advice> {
+    fn failed_in_trial(&mut self, serial: u64, weight: f64, now: f64) -> Option<Advice> {
         let trial = self.trial.as_mut()?;
         let counts = (trial.first..=trial.last).contains(&serial);
         trial.failures += f64::from(counts);
+        trial.refused += f64::from(counts) * weight;
         let Trial { failures, share_before, is_faster, is_running, first, .. } = *trial;
         // A limit would refuse none, so it takes more only if there is noise beside it.
         let enough = if self.share > TRIVIAL { SAMPLE / 4.0 } else { SAMPLE / 8.0 };
-        if counts && !is_faster && failures >= enough {
+        if counts && !is_faster && failures >= enough && !trial.favours_the_light() {
             let share = failures / (serial + 1 - first) as f64;
             self.trial = None;
             self.learn(if tolerated(share) < share_before { share } else { share_before }, now);
@@ -260,8 +269,16 @@ impl Noise {
         let (first, length) = (latest + 1, (SAMPLE / 2.0 / share_before).max(SAMPLE) as u64);
         (self.peak, self.descent, self.cuts) = (0.0, None, 0.0);
         let (last, failures, is_running) = (first.saturating_add(length), 0.0, true);
-        self.trial =
-            Some(Trial { first, last, failures, share_before, fallback, is_faster, is_running });
+        self.trial = Some(Trial {
+            first,
+            last,
+            failures,
+            refused: 0.0,
+            share_before,
+            fallback,
+            is_faster,
+            is_running,
+        });
     }
 
     fn learn(&mut self, share: f64, now: f64) {
@@ -273,6 +290,13 @@ impl Noise {
 /// The share of failures that noise may reach by chance: that of two draws.
 fn tolerated(share: f64) -> f64 {
     1.0 - (1.0 - share).powi(2)
+}
+
+impl Trial {
+    /// Noise takes no notice of cost, but a limit refuses the heavy first.
+    fn favours_the_light(self) -> bool {
+        self.refused > self.failures * FASTER.sqrt()
+    }
 }
 
 impl Sample {

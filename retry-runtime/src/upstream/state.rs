@@ -6,7 +6,7 @@ use super::{
     breaker::Breaker,
     budget::Budget,
     caller::{Caller, MINUTE, ROUNDING, Ticket, Turn},
-    hold::{self, Hold, LONGEST_GAP, RUN},
+    hold::{self, Hold, RUN, SHORTEST_GAP},
     noise::{Advice, Noise},
     pace::{CATCH_UP, Finding, Pace},
     runs::{Run, Runs},
@@ -110,6 +110,11 @@ impl State {
         }
     }
 
+    /// Whether a call that would be turned away may go at once, since a search has not yet met the limit.
+    pub fn hurry(&mut self, now: f64) -> bool {
+        self.hold.is_none() && self.stated.is_idle(now) && self.pace.hurry()
+    }
+
     /// Lets the attempt with the serial `latest` start.
     pub fn admit(&mut self, cost: Option<f64>, waited: bool, now: f64) -> Turn {
         let serial = self.latest;
@@ -184,7 +189,10 @@ impl State {
     }
 
     fn end_hold(&mut self, now: f64) {
-        (self.hold, self.hold_ended) = (None, now);
+        if let Some(hold) = self.hold.take().filter(|hold| hold.probes > 2) {
+            self.pace.resume(now - hold.since);
+        }
+        self.hold_ended = now;
     }
 
     /// Takes a failure of any class, and gives the call's new standing.
@@ -261,8 +269,9 @@ impl State {
         let needed = RUN * (1.0 + 3.0 * self.runs.share_before(run));
         let is_current = self.accepted.latest() < run.first;
         let is_long = is_current && f64::from(run.failures) >= needed;
-        // A service that closes again as soon as it has been let go has a limit, not an outage.
-        let is_relapse = is_long && self.hold.is_none() && now - self.hold_ended < LONGEST_GAP;
+        // A service that refuses the very calls that a hold lets go has a limit, not an outage.
+        let was_let_go = ticket.turn.is_some_and(|turn| turn.at - self.hold_ended < SHORTEST_GAP);
+        let is_relapse = is_long && self.hold.is_none() && was_let_go;
         if self.pace.learned().is_none() || is_relapse {
             self.limit_throttles = is_throttled;
         }
@@ -297,6 +306,9 @@ impl State {
         let may_be_window = self.pace.learned().is_some() && is_like_limit && is_current;
         let least = if may_be_window { self.pace.closed(run, hint, now) } else { 0.0 };
         if let Some(hold) = &mut self.hold {
+            if may_be_window && self.pace.expects_opening(now - run.since) {
+                hold.probe_sooner(now);
+            }
             hold.failed(serial, hint, least, now);
         }
     }
@@ -310,10 +322,17 @@ impl State {
 
     /// Takes a refusal of a paced attempt, and says whether nothing got through since the last.
     fn refused(&mut self, serial: u64, turn: Turn, now: f64) -> bool {
-        let mut advice =
-            if self.hold.is_some() { Advice::Cut } else { self.noise.failed_paced(serial, now) };
-        let finding =
-            if advice == Advice::Cut { self.pace.refused(turn, now) } else { Finding::Nothing };
+        let is_probe = self.hold.as_ref().is_some_and(|hold| hold.is_probe(serial));
+        let mut advice = if self.hold.is_some() {
+            Advice::Cut
+        } else {
+            self.noise.failed_paced(serial, turn.weight, now)
+        };
+        let finding = if advice == Advice::Cut {
+            self.pace.refused(turn, is_probe, now)
+        } else {
+            Finding::Nothing
+        };
         if let (Finding::TooFast(accepted), None) = (&finding, &self.hold) {
             advice = self.noise.cut(serial, self.latest, *accepted, self.pace.rate(), now);
         }

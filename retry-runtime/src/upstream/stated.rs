@@ -9,6 +9,10 @@ use crate::model::{Allowance, Allowances};
 /// cause no longer wait than this. A limit that is always spent and never enforced is thus ignored.
 const BELIEF: f64 = 2.0 * MINUTE;
 
+/// Headers that repeat exactly are obeyed less each time, and not at all after so many repeats. If a
+/// refusal bears them out before that, the next five times as many are taken on trust.
+const STALE: i32 = 3;
+
 pub(super) struct Stated {
     /// The builder's cost for each period, the period, and when what was sent has been paid for.
     known: Option<(f64, f64)>,
@@ -16,6 +20,8 @@ pub(super) struct Stated {
     /// For requests, and for tokens.
     buckets: [Option<Bucket>; 2],
     believed_until: [f64; 2],
+    /// The latest headers, and how often they have been repeated exactly.
+    repeats: [(Option<Allowance>, i32); 2],
     /// The attempt whose response the buckets come from.
     serial: u64,
 }
@@ -46,7 +52,14 @@ pub(super) fn is_low(allowance: Allowance, sent: f64) -> bool {
 
 impl Stated {
     pub const fn new(known: Option<(f64, f64)>) -> Self {
-        Self { known, paid_at: 0.0, buckets: [None; 2], believed_until: [0.0; 2], serial: 0 }
+        Self {
+            known,
+            paid_at: 0.0,
+            buckets: [None; 2],
+            believed_until: [0.0; 2],
+            repeats: [(None, 0); 2],
+            serial: 0,
+        }
     }
 
     pub fn is_idle(&self, now: f64) -> bool {
@@ -79,6 +92,11 @@ impl Stated {
 
     pub fn refused(&mut self, now: f64) {
         self.believed_until = [now + BELIEF; 2];
+        for (_, repeats) in
+            self.repeats.iter_mut().filter(|(_, repeats)| (1..STALE).contains(repeats))
+        {
+            *repeats = -5 * STALE;
+        }
     }
 
     pub fn read(&mut self, serial: u64, cost: f64, seen: Allowances, since: &Since, now: f64) {
@@ -92,18 +110,24 @@ impl Stated {
             }
             if is_latest {
                 let before = self.buckets[kind];
-                let window = allowance.reset.as_secs_f64();
+                // Real headers change when calls come sooner. Those that do not are stale.
+                let (latest, repeats) = &mut self.repeats[kind];
+                let is_repeat = latest.replace(allowance) == Some(allowance);
+                *repeats = if is_repeat { (*repeats + 1).min(STALE) } else { 0.min(*repeats) };
+                let haste = 4f64.powi(0.max(*repeats));
+                let window = allowance.reset.as_secs_f64() / haste;
                 let largest =
                     before.map_or(0.0, |bucket| bucket.limit).max(allowance.remaining + cost);
                 let bucket = Bucket {
                     limit: allowance.limit.unwrap_or(largest),
                     level: allowance.remaining - sent,
                     at: now - since.seconds,
-                    refill: allowance.refill(),
+                    refill: allowance.refill().map(|rate| rate * haste),
                     reset_at: now + window,
-                    window: before.map_or(0.0, |bucket| bucket.window).max(window),
+                    window: before.map_or(0.0, |bucket| bucket.window / haste).max(window),
                 };
-                let is_of_use = bucket.refill.is_some() || !allowance.is_gradual;
+                let is_of_use =
+                    *repeats < STALE && (bucket.refill.is_some() || !allowance.is_gradual);
                 self.buckets[kind] = (is_of_use && is_low(allowance, sent)).then_some(bucket);
             }
         }

@@ -91,7 +91,11 @@ impl Upstream {
                 .for_each(|cost| state.pace.note_cost(cost));
             line.take_place(caller, state, now)
         });
-        match line.ask(place, caller, waker, state, now) {
+        let reply = match line.ask(place, caller, waker, state, now) {
+            Reply::Refused(Refusal::OutOfTime) if state.hurry(now) => Reply::Go { waited: true },
+            reply => reply,
+        };
+        match reply {
             Reply::Go { waited } => {
                 state.latest = next_serial();
                 Ok(Ok((state.latest as u32, Some(state.admit(cost, waited, now)))))

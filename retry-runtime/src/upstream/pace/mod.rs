@@ -149,6 +149,16 @@ impl Pace {
         }
     }
 
+    /// Raises the rate by a step if it is searching, and says whether it was.
+    pub fn hurry(&mut self) -> bool {
+        self.max_rate.is_infinite() && self.learned.as_mut().is_some_and(Rate::hurry)
+    }
+
+    /// The service is back after it was closed for so long.
+    pub fn resume(&mut self, closed_for: f64) {
+        self.learned.iter_mut().for_each(|rate| rate.resume(closed_for));
+    }
+
     pub fn accepted(&mut self, serial: u64) {
         if let (Some(to), Some(rate)) = (self.window.accepted(serial), &mut self.learned) {
             rate.reopen(to);
@@ -174,9 +184,16 @@ impl Pace {
     }
 
     /// Notes a refusal that the limit explains.
-    pub fn refused(&mut self, turn: Turn, now: f64) -> Finding {
+    pub fn refused(&mut self, turn: Turn, is_probe: bool, now: f64) -> Finding {
         self.window.refused();
-        self.learned.as_mut().map_or(Finding::Nothing, |rate| rate.refused(turn, self.load, now))
+        self.learned
+            .as_mut()
+            .map_or(Finding::Nothing, |rate| rate.refused(turn, is_probe, self.load, now))
+    }
+
+    /// Whether the last window shows about when this closure will end.
+    pub fn expects_opening(&self, closed_for: f64) -> bool {
+        self.window.is_counted() && closed_for < MINUTE
     }
 
     /// Notes refusals in a row, which may be the end of a window. Gives the least wait for the next probe.
@@ -184,7 +201,7 @@ impl Pace {
         let closed_for = now - run.since;
         let is_long =
             hint > CLOSURE && run.failures > 1 || closed_for > CLOSURE && run.failures > 2;
-        if is_long || self.window.is_one_too_many(run.first) {
+        if is_long || self.window.is_closed || self.window.is_one_too_many(run.first) {
             self.window.closed(run, closed_for.max(hint));
         }
         // Each probe of a limit is a refusal, so they begin by doubling.

@@ -15,9 +15,9 @@ const FASTEST: f64 = 1e6;
 const SEARCH_SPEED: f64 = 1.4;
 /// The most growth a second afterwards, when it matters more not to overshoot.
 const CRUISE_SPEED: f64 = 0.5;
-/// The most growth for one attempt, at first and as a share of the growth so far. These bind at low
-/// rates, where attempts are far apart.
-const FIRST_STEP: f64 = 0.01;
+/// The most growth for one attempt: `STEP` in a search, and later `FIRST_STEP` and half a `STEP` of the
+/// growth so far. These bind at low rates, and keep refusals there to about one attempt in twenty.
+const FIRST_STEP: f64 = 0.0005;
 const STEP: f64 = 0.2;
 
 /// The cut that ends a search, and the deepest of any.
@@ -47,6 +47,15 @@ pub(super) struct Rate {
     refused_load: f64,
     /// When the present run of refusals was first met.
     run_since: f64,
+    before_cut: Option<BeforeCut>,
+}
+
+#[derive(Clone, Copy)]
+struct BeforeCut {
+    rate: f64,
+    searching: bool,
+    /// The load that was accepted since the refusal before.
+    accepted: f64,
 }
 
 /// The attempts that were out when the rate was cut. Their refusals measure it, but cut no more.
@@ -73,15 +82,17 @@ impl Rate {
     /// `load` is the sum of the weights of all turns so far.
     pub fn new(ceiling: f64, load: f64, now: f64) -> Self {
         let is_known = ceiling.is_finite();
+        let base = if is_known { ceiling * (-DEEP_CUT).exp() } else { START };
         Self {
             ceiling: ceiling.min(FASTEST),
-            base: if is_known { ceiling * (-DEEP_CUT).exp() } else { START },
+            base,
             grown: 0.0,
             cut: DEEP_CUT,
             searching: !is_known,
             round: Round::new(now, load, load, f64::INFINITY, now),
             refused_load: load,
             run_since: now,
+            before_cut: Some(BeforeCut { rate: base, searching: !is_known, accepted: 0.0 }),
         }
     }
 
@@ -95,7 +106,12 @@ impl Rate {
 
     /// Starts afresh from `rate`. Refusals of attempts that are already out will not cut it.
     pub fn set(&mut self, rate: f64, load: f64, now: f64) {
-        *self = Self { searching: false, cut: LEAST_CUT, ..Self::new(self.ceiling, load, now) };
+        *self = Self {
+            searching: false,
+            cut: LEAST_CUT,
+            before_cut: None,
+            ..Self::new(self.ceiling, load, now)
+        };
         self.settle(rate);
     }
 
@@ -104,6 +120,21 @@ impl Rate {
         if self.get() < rate {
             self.settle(rate);
         }
+    }
+
+    /// Undoes the last cut if an outage explains it: the rate had proved itself, or no bucket would
+    /// have stayed empty for so long.
+    pub fn resume(&mut self, closed_for: f64) {
+        let is_undone = |it: &BeforeCut| it.accepted > FEW * FEW || closed_for > MINUTE;
+        if let Some(before) = self.before_cut.take().filter(is_undone) {
+            self.searching = before.searching;
+            self.reopen(before.rate);
+        }
+    }
+
+    pub fn hurry(&mut self) -> bool {
+        self.grown += if self.searching && self.get() < self.ceiling { STEP } else { 0.0 };
+        self.searching
     }
 
     /// Called for each attempt that the pace held back: an unused rate has proved nothing.
@@ -128,23 +159,24 @@ impl Rate {
             let rebound = self.cut * self.cut / 2.0;
             ((self.grown + rebound) / (TEMPO + lag) + CREEP / self.get()).min(CRUISE_SPEED / drag)
         };
-        let most = if self.searching { STEP } else { FIRST_STEP + self.grown * STEP };
+        let most = if self.searching { STEP } else { FIRST_STEP + self.grown * STEP / 2.0 };
         (speed * gap).min(most)
     }
 
     /// Notes the refusal of `turn`, when turns up to `load` have started.
-    pub fn refused(&mut self, turn: Turn, load: f64, now: f64) -> Finding {
+    pub fn refused(&mut self, turn: Turn, is_probe: bool, load: f64, now: f64) -> Finding {
         let end = turn.load + turn.weight;
         if end <= self.round.last_load {
             self.measure_round(turn);
             return Finding::Nothing;
         }
-        let accepted = turn.load - self.refused_load;
+        // Had anything before a probe been accepted, the hold would have ended.
+        let accepted = if is_probe { 0.0 } else { turn.load - self.refused_load };
         let floor = if accepted > 0.0 {
             self.lower(accepted, turn)
         } else {
             // Closed rather than slow: the probes do the waiting, and the rate is kept for later.
-            self.settle(self.base);
+            self.settle(if is_probe { self.get() } else { self.base });
             self.base
         };
         self.refused_load = end;
@@ -155,6 +187,7 @@ impl Rate {
     /// Cuts the rate, and gives the least that the limit can be.
     fn lower(&mut self, accepted: f64, turn: Turn) -> f64 {
         let rate = self.get();
+        self.before_cut = Some(BeforeCut { rate, searching: self.searching, accepted });
         let elapsed = (turn.at - self.run_since).max(1e-3);
         // Between two refusals a bucket gives exactly its rate, unless it overflowed.
         let floor = (accepted / elapsed).min(rate) * (1.0 - MARGIN);

@@ -14,7 +14,7 @@ pub(super) struct Window {
     /// The latest attempt refused while the service was closed, and those accepted before that closure.
     closed_at: u64,
     quota: u64,
-    is_closed: bool,
+    pub is_closed: bool,
     /// Refusals since the window opened. A quota has none before its end, so many mean a bucket.
     refusals: u64,
     /// How long this closure has lasted, and how long the last did if the quota was the same.
@@ -47,6 +47,10 @@ impl Window {
 
     pub const fn refused(&mut self) {
         self.refusals += 1;
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.is_closed && self.expected > CLOSURE
     }
 
     /// How much longer the service will stay closed, going by the last window.
