@@ -73,7 +73,9 @@ pub struct Sky {
 
 impl Weather {
     pub fn is_bad(&self, job: u32) -> bool {
-        self.bad.as_ref().is_some_and(|(jobs, step, _)| jobs.contains(&job) && job % step == 0)
+        self.bad
+            .as_ref()
+            .is_some_and(|(jobs, step, _)| jobs.contains(&job) && job.is_multiple_of(*step))
     }
 
     pub fn cost(&self, job: u32) -> f64 {

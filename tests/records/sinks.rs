@@ -95,7 +95,7 @@ fn waits_for_the_store(work: impl FnOnce()) -> bool {
     thread::spawn(move || {
         let (record, _receipt) = held.recv().unwrap();
         thread::sleep(ms(2));
-        store.send(record)
+        store.send(record).is_ok()
     });
     work();
     stored.try_recv().is_ok_and(|record| record.needs_review())

@@ -70,7 +70,7 @@ attributes! {
 impl Visit {
     pub fn new(world: &Arc<World>, node: &'static Node) -> Self {
         let is_fresh = node.fresh_key && node.effect == Effect::Effectful;
-        let random = is_fresh.then(|| IdempotencyKey::random().to_string()).unwrap_or_default();
+        let random = if is_fresh { IdempotencyKey::random().to_string() } else { String::new() };
         Self { world: Arc::clone(world), node, key: format!("{}:{random}", node.id) }
     }
 

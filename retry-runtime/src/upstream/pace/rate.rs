@@ -32,8 +32,6 @@ const TEMPO: f64 = 5.0;
 const CREEP: f64 = 0.002;
 /// With no more than this accepted between two refusals, their count bounds the limit.
 const FEW: f64 = 3.0;
-/// Bad jobs can pass for such a count, so it divides the rate by no more than this at a time.
-const STEEPEST: f64 = 8.0;
 
 pub(super) struct Rate {
     ceiling: f64,
@@ -202,7 +200,9 @@ impl Rate {
         let cut = cut.clamp(LEAST_CUT, DEEP_CUT);
         let mut lowered = (rate * (-cut).exp()).max(floor);
         if accepted <= FEW {
-            lowered = lowered.min((accepted + turn.weight) / elapsed).max(rate / STEEPEST);
+            // Bad jobs can pass for such a count, so it is worth no more than four deep cuts.
+            let least = rate * (-4.0 * DEEP_CUT).exp();
+            lowered = lowered.min((accepted + turn.weight) / elapsed).max(least);
         }
         self.cut = (rate / lowered).ln().clamp(LEAST_CUT, cut);
         self.settle(lowered);
