@@ -63,7 +63,8 @@ pub mod testing;
 /// Verdicts for HTTP responses: the status, the server's hints, and the provider's error code.
 ///
 /// With reqwest, call `.checked()` or `.completion()` from `ResponseExt`. With any other client,
-/// make an [`HttpError`] from the parts of the response, or ask [`classify`] for the verdict alone.
+/// make an [`HttpError`](http::HttpError) from the parts of the response, or ask
+/// [`classify`](http::classify) for the verdict alone.
 #[cfg(feature = "http")]
 pub mod http {
     pub use ::http::{HeaderMap, StatusCode};
