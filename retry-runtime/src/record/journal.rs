@@ -79,6 +79,7 @@ impl Journal {
     }
 
     pub fn take(&mut self) -> Vec<Failure> {
+        self.earlier.reserve_exact(1);
         self.earlier.extend(self.latest.take());
         std::mem::take(&mut self.earlier)
     }

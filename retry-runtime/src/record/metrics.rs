@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     rc::Rc,
     sync::{Mutex, PoisonError},
     time::Duration,
@@ -28,10 +28,11 @@ pub(crate) fn waited(function: &Name, wait: Duration) {
     with_recorder(|recorder| recorder.register_histogram(&key, &METADATA)).record(wait);
 }
 
-/// To make a key is a fifth of the cost of a failure, so those of written names are kept.
+/// To make a key is a fifth of the cost of a failure, so those of written names are cached.
 fn key(metric: &'static str, function: &Name, detail: Detail) -> Rc<Key> {
     type Id = [(usize, usize); 3];
-    thread_local!(static KEYS: RefCell<BTreeMap<Id, Rc<Key>>> = RefCell::default());
+    const SLOTS: usize = 251;
+    thread_local!(static KEYS: RefCell<Vec<Option<(Id, Rc<Key>)>>> = vec![None; SLOTS].into());
 
     let make = || {
         let detail = detail.map(|(name, value)| Label::new(name, value));
@@ -41,8 +42,12 @@ fn key(metric: &'static str, function: &Name, detail: Detail) -> Rc<Key> {
     let Cow::Borrowed(name) = function else { return make() };
     let id: Id = [*name, metric, detail.map_or("", |(_, value)| value)]
         .map(|text| (text.as_ptr().addr(), text.len()));
-    KEYS.try_with(|keys| Rc::clone(keys.borrow_mut().entry(id).or_insert_with(make)))
-        .unwrap_or_else(|_| make())
+    let slot = id.iter().fold(0, |sum: usize, (address, _)| sum.wrapping_add(*address)) % SLOTS;
+    let kept = KEYS.try_with(|keys| match &mut keys.borrow_mut()[slot] {
+        Some((known, key)) if *known == id => Rc::clone(key),
+        other => Rc::clone(&other.insert((id, make())).1),
+    });
+    kept.unwrap_or_else(|_| make())
 }
 
 /// Names in the source code are finite. Those made at run time are not, so only the first few become labels.
