@@ -150,3 +150,14 @@ async fn work_that_is_wrapped_at_every_level_of_a_recursion_ends() {
     }
     assert_eq!(walk(40).await, Ok(40));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_dropped_while_its_work_runs_on_is_in_doubt() {
+    let kept = std::cell::RefCell::new(Vec::new());
+    let body = async || {
+        kept.borrow_mut().push(in_this_attempt(pending::<()>()));
+        pending().await
+    };
+    let (_, records) = observe(tokio::time::timeout(secs(1), order(&body))).await;
+    assert!(matches!(&records[..], [only] if only.outcome() == Dropped && only.in_doubt()));
+}

@@ -144,6 +144,7 @@ async fn absurd_headers_neither_stall_calls_nor_unleash_them() {
     let huge = "18446744073709551615";
     for values in [
         ["100", "0", "100years"],
+        ["100", "1", "100years"],
         ["100", "0", "60s"],
         ["100", "0", "59"],
         ["100", "0", huge],

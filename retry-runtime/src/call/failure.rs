@@ -98,11 +98,15 @@ impl<D: Describe> CallState<D> {
             self.share_failure(Live { upstream, ..live }, verdict, hint, now).unwrap_or_default();
         let gave_up_before = context::has_logs().then(|| context::gave_up_before(&self.id(), now));
         let gave_up_before = gave_up_before.flatten().filter(|it| it.class == verdict.class());
+        let used_before = gave_up_before.map_or(0, |it| it.retries);
+        if verdict.class() == Class::Transient {
+            self.progress(now).used_before = used_before;
+        }
         let facts = Facts {
             has_key: self.described.key().is_present() && !live.key_changed,
             inside: attempted.inside,
             inner_gave_up: heeds_inner && passed_up(|inner| inner.is_final),
-            used_before: gave_up_before.map_or(0, |it| it.retries),
+            used_before,
             hint,
             cancelled: live.is_cancelled(),
             hit_deadline: interrupted == Some(Interrupted::Deadline),

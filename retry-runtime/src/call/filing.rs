@@ -69,6 +69,7 @@ impl<D: Describe> CallState<D> {
             let (id, at) = (self.id(), self.now());
             let before = context::gave_up_before(&id, at);
             let used = before.as_ref().filter(|it| it.class == class).map_or(0, |it| it.retries);
+            let used = used.max(self.begun_progress().used_before);
             let (before, retries) = (before.and_then(|it| it.filed), retries.saturating_add(used));
             let own = is_reviewed.then(|| Filed::new(&record, class));
             is_repeat =

@@ -107,6 +107,8 @@ pub(super) struct Progress {
     /// An attempt failed after an effect inside it.
     pub half_done: bool,
     pub key_changed: bool,
+    /// Retries used in earlier attempts around the call, whose logs may be out of reach when it is dropped.
+    pub used_before: u32,
     pub upstream: Option<Box<UpstreamUse>>,
     pub stop: Option<(Outcome, Reported)>,
     pub unstored: Option<Box<Unstored>>,

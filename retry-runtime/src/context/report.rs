@@ -36,7 +36,7 @@ pub fn makes_keys() {
 
 /// How this function ended in an earlier attempt of a call around it, unless it has succeeded since.
 pub(crate) fn gave_up_before(id: &CallId, now: Instant) -> Option<GaveUp> {
-    known_logs().iter().find_map(|log| log.lock().recall(id, now))
+    known_logs().iter().filter_map(|log| log.lock().recall(id, now)).max_by_key(|it| it.retries)
 }
 
 /// Leaves the wait for `unstored` to the call around this one, so that it costs that call no time limit.

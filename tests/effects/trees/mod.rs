@@ -3,7 +3,7 @@
 mod tree;
 mod world;
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use retry_runtime::{Record, observe};
@@ -18,7 +18,7 @@ fn names(record: &Record, node: &Node) -> bool {
     keys.any(|key| key.is_some_and(|key| key.starts_with(&format!("{}:", node.id))))
 }
 
-async fn check(seeds: Range<u64>) {
+async fn check(seeds: impl Iterator<Item = u64>) {
     let (mut applied, mut repeated) = (0, 0);
     for seed in seeds {
         let (mut rng, steady) = (SmallRng::seed_from_u64(seed), seed % 2 == 0);
@@ -57,7 +57,8 @@ async fn check(seeds: Range<u64>) {
 
 #[tokio::test(start_paused = true)]
 async fn no_effect_repeats_none_is_hidden_and_attempts_add() {
-    check(0..3000).await;
+    // The last two are rare: the calls around a function remember different counts for it.
+    check((0..3000).chain([42_258, 48_064])).await;
 }
 
 #[tokio::test(start_paused = true)]
