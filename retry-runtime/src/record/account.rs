@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -142,9 +143,9 @@ pub struct Failure {
     pub(crate) attempt: u32,
     pub(crate) class: Class,
     pub(crate) tag: Option<Cow<'static, str>>,
-    pub(crate) message: Option<String>,
+    pub(crate) message: Option<Arc<str>>,
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
-    pub(crate) rejected: Option<String>,
+    pub(crate) rejected: Option<Box<str>>,
     pub(crate) took_ms: Option<u64>,
     pub(crate) waited_ms: u64,
 }

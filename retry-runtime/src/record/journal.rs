@@ -1,6 +1,6 @@
 //! Collects a call's failures, within a fixed size, for its record.
 
-use std::{borrow::Cow, fmt::Display, time::Duration};
+use std::{borrow::Cow, cell::Cell, fmt::Display, sync::Arc, time::Duration};
 
 use super::{account::Failure, review};
 use crate::{
@@ -16,7 +16,7 @@ const TAG_LIMIT: usize = 80;
 impl Failure {
     /// Whether this may be the failure that had `message`.
     pub(super) fn quotes(&self, message: &str) -> bool {
-        self.message.as_ref().is_none_or(|own| *own == redact(&message, MESSAGE_LIMIT))
+        self.message.as_ref().is_none_or(|own| **own == redact(&message, MESSAGE_LIMIT))
     }
 }
 
@@ -48,8 +48,10 @@ impl Journal {
             attempt,
             class: verdict.class(),
             tag: tag_of(verdict),
-            message: may_quote.then(|| redact(error, MESSAGE_LIMIT)),
-            rejected: rejected.filter(|_| may_quote).map(|output| redact(&output, MESSAGE_LIMIT)),
+            message: may_quote.then(|| shared(redact(error, MESSAGE_LIMIT))),
+            rejected: rejected
+                .filter(|_| may_quote)
+                .map(|output| redact(&output, MESSAGE_LIMIT).into()),
             took_ms: took.map(millis),
             waited_ms: 0,
         });
@@ -83,6 +85,15 @@ impl Journal {
         self.earlier.extend(self.latest.take());
         std::mem::take(&mut self.earlier)
     }
+}
+
+/// In an outage many waiting calls have the same message, so one copy serves them.
+fn shared(message: String) -> Arc<str> {
+    thread_local!(static LATEST: Cell<Option<Arc<str>>> = const { Cell::new(None) });
+    let latest = LATEST.try_with(Cell::take).ok().flatten().filter(|latest| **latest == message);
+    let message = latest.unwrap_or_else(|| message.into());
+    _ = LATEST.try_with(|latest| latest.set(Some(Arc::clone(&message))));
+    message
 }
 
 pub(crate) fn tag_of(verdict: &Verdict) -> Option<Cow<'static, str>> {
