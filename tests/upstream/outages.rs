@@ -149,3 +149,19 @@ async fn calls_with_a_deadline_are_not_turned_away_once_a_burst_of_throttling_is
         assert!(lost <= 5, "{lost} lost after {seconds} s");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn rare_throttling_adds_no_queue_to_calls_that_arrive_on_their_own_schedule() {
+    for (gap, one_in, count) in [(200, 1000, 20_000), (200, 200, 12_000), (3000, 10, 1000)] {
+        let upstream = &Upstream::new("api");
+        let arrivals = (0..count).map(|at| async move {
+            sleep(millis(at * gap)).await;
+            let failures = vec![Verdict::throttled(); usize::from(at % one_in == 0)];
+            let (script, started) = (Script::failing(failures).taking(millis(50)), Instant::now());
+            call(upstream, &script).await.unwrap();
+            started.elapsed()
+        });
+        let slowest = join_all(arrivals).await.into_iter().max();
+        assert!(slowest < Some(secs(2)), "one in {one_in}: {slowest:?}");
+    }
+}

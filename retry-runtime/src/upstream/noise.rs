@@ -139,8 +139,8 @@ impl Noise {
             return Advice::Ignore;
         }
         self.sample = None;
-        if !is_throttled && now - sample.since > MINUTE {
-            // So few calls overload nothing, and a trial would hold them up for minutes.
+        // A trial this slow holds calls up for long. Only throttling of one in five is worth that.
+        if now - sample.since > MINUTE && !(is_throttled && share > 0.2) {
             return Advice::Ignore;
         } else if share <= usual {
             if share <= TRIVIAL || tolerated(share) < self.share {
