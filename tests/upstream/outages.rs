@@ -152,7 +152,9 @@ async fn calls_with_a_deadline_are_not_turned_away_once_a_burst_of_throttling_is
 
 #[tokio::test(start_paused = true)]
 async fn rare_throttling_adds_no_queue_to_calls_that_arrive_on_their_own_schedule() {
-    for (gap, one_in, count) in [(200, 1000, 20_000), (200, 200, 12_000), (3000, 10, 1000)] {
+    for (gap, one_in, count) in
+        [(200, 1000, 20_000), (200, 200, 12_000), (20, 100, 5000), (3000, 10, 1000)]
+    {
         let upstream = &Upstream::new("api");
         let arrivals = (0..count).map(|at| async move {
             sleep(millis(at * gap)).await;

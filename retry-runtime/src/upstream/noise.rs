@@ -58,6 +58,8 @@ struct Sample {
     failures: f64,
     /// The weight of all that was refused, for its own fault or not.
     refused: f64,
+    /// Failures that came hard on the one before, as a limit's do.
+    clumped: f64,
 }
 
 /// A stretch of attempts in which noise would cause half a sample of failures.
@@ -142,8 +144,8 @@ impl Noise {
         // A trial this slow holds calls up for long. Only throttling of one in five is worth that.
         if now - sample.since > MINUTE && !(is_throttled && share > 0.2) {
             return Advice::Ignore;
-        } else if share <= usual {
-            if share <= TRIVIAL || tolerated(share) < self.share {
+        } else if share <= usual || share <= LOUD && sample.clumped < SAMPLE / 4.0 {
+            if share <= LOUD || tolerated(share) < self.share {
                 self.learn(share, now);
             }
             return Advice::Ignore;
@@ -301,10 +303,11 @@ impl Trial {
 
 impl Sample {
     const fn new(serial: u64, now: f64) -> Self {
-        Self { since: now, first: serial, last: serial, failures: 0.0, refused: 0.0 }
+        Self { since: now, first: serial, last: serial, failures: 0.0, refused: 0.0, clumped: 0.0 }
     }
 
     fn add(&mut self, serial: u64, weight: f64) {
+        self.clumped += f64::from(self.failures > 0.0 && serial.abs_diff(self.last) <= 2);
         (self.first, self.last) = (self.first.min(serial), self.last.max(serial));
         self.failures += 1.0;
         self.refused += weight;
