@@ -31,8 +31,9 @@ pub(crate) fn waited(function: &Name, wait: Duration) {
 /// To make a key is a fifth of the cost of a failure, so those of written names are cached.
 fn key(metric: &'static str, function: &Name, detail: Detail) -> Rc<Key> {
     type Id = [(usize, usize); 3];
+    type Slot = Option<(Id, Rc<Key>)>;
     const SLOTS: usize = 251;
-    thread_local!(static KEYS: RefCell<Vec<Option<(Id, Rc<Key>)>>> = vec![None; SLOTS].into());
+    thread_local!(static KEYS: RefCell<Vec<Slot>> = vec![None; SLOTS].into());
 
     let make = || {
         let detail = detail.map(|(name, value)| Label::new(name, value));
