@@ -277,12 +277,15 @@ impl State {
         }
         let is_like_limit = is_throttled || !self.limit_throttles;
         let is_closed = match (self.pace.learned(), ticket.turn) {
-            (None, _) if is_long && (is_throttled || is_relapse) => self.search(now),
+            (None, _) if is_long && (is_throttled || is_relapse) => {
+                self.search(now);
+                false
+            }
             (None, _) if is_long || self.hold.is_some() => true,
             (None, _) => {
                 let weight = self.pace.weight(ticket.cost.map(f64::from));
                 match self.noise.failed_unpaced(serial, self.latest, weight, is_throttled, now) {
-                    Advice::Search => _ = self.search(now),
+                    Advice::Search => self.search(now),
                     advice => self.pace.follow(advice, now),
                 }
                 false
@@ -314,10 +317,9 @@ impl State {
     }
 
     /// Starts a pace. At first it is so slow that it does the work of a hold.
-    fn search(&mut self, now: f64) -> bool {
+    fn search(&mut self, now: f64) {
         self.pace.start(now);
         self.noise.search(self.latest);
-        false
     }
 
     /// Takes a refusal of a paced attempt, and says whether nothing got through since the last.

@@ -125,12 +125,11 @@ impl Pace {
         turn
     }
 
-    pub fn start(&mut self, now: f64) -> &mut Self {
+    pub fn start(&mut self, now: f64) {
         if self.learned.is_none() {
             self.learned = Some(Rate::new(self.max_rate, self.load, now));
             (self.last_turn, self.calm_since) = (now, now);
         }
-        self
     }
 
     fn stop(&mut self) {
@@ -141,7 +140,8 @@ impl Pace {
         let load = self.load;
         match advice {
             Advice::Set(to) => {
-                self.start(now).learned.iter_mut().for_each(|it| it.set(to, load, now))
+                self.start(now);
+                self.learned.iter_mut().for_each(|rate| rate.set(to, load, now));
             }
             Advice::Search => self.learned.iter_mut().for_each(Rate::search),
             Advice::Unpace => self.stop(),
