@@ -20,11 +20,15 @@ const DEADLINE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug)]
 pub struct Traffic {
     pub limit: f64,
+    /// Whether the limit answers 429, or else 503.
+    pub throttles: bool,
     pub arrivals: f64,
     pub seconds: f64,
     pub latency: Duration,
     /// Jobs with no deadline, all waiting from the start.
     pub backlog: u32,
+    /// The share of requests that get a 503 whatever happens.
+    pub noise: f64,
 }
 
 #[derive(Debug)]
@@ -64,13 +68,14 @@ impl Traffic {
         let limit = Some(Limit {
             per_second: self.limit,
             burst: self.limit,
-            refusal: Verdict::throttled(),
+            refusal: if self.throttles { Verdict::throttled() } else { Verdict::transient() },
         });
         let refusal_latency = Duration::from_millis(10);
         let sky = Sky::new(Weather {
             latency: self.latency,
             refusal_latency,
             limit,
+            noise: Some((self.noise, Verdict::transient())),
             ..Weather::default()
         });
         let (upstream, mut rng) = (Arc::new(Upstream::new("api")), SmallRng::seed_from_u64(1));

@@ -157,10 +157,12 @@ pub fn report_deadlines() {
     println!("|---|---|--:|--:|--:|--:|");
     let traffic = |arrivals, backlog| Traffic {
         limit: 100.0,
+        throttles: true,
         arrivals,
         seconds: 200.0,
         latency: ms(500),
         backlog,
+        noise: 0.0,
     };
     for (name, traffic) in [
         ("At twice the limit", traffic(200.0, 0)),

@@ -102,7 +102,21 @@ async fn untried_bad_jobs_do_not_take_every_probe() {
     let limit = Some(Limit { per_second: 20.0, burst: 20.0, refusal: Verdict::throttled() });
     let weather = Weather { limit, bad: Some((60..80, 1, hint(secs(15)))), ..batch(60, 80) };
     let tally = weather.send(Client::Upstream, 1).await;
-    assert!(tally.lost <= 3, "{tally:?}");
+    assert_eq!(tally.lost, 0, "{tally:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_good_job_outlives_bad_ones_that_look_like_an_outage() {
+    for weather in [3798, 9563, 20_869, 20_869, 20_869].map(draw) {
+        let tally = weather.send(Client::Upstream, 1).await;
+        assert!(tally.lost <= 5, "{tally:?}: {weather:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hints_that_are_too_long_to_wait_for_do_not_sink_the_pace() {
+    let tally = draw(4225).send(Client::Upstream, 1).await;
+    assert!(tally.lost == 0 && tally.seconds < 300.0, "{tally:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -129,10 +143,31 @@ async fn processes_share_a_limit_without_taking_each_other_for_noise() {
     assert!(tally.lost == 0 && tally.seconds < 350.0 && tally.wasted < 1500, "{tally:?}");
 }
 
+fn traffic(limit: f64, arrivals: f64, seconds: f64) -> Traffic {
+    let latency = millis(100);
+    Traffic { limit, throttles: true, arrivals, seconds, latency, backlog: 0, noise: 0.0 }
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_trial_nor_a_sunken_pace_turns_away_calls_that_would_be_served() {
+    let unmarked = |noise, traffic| Traffic { throttles: false, noise, ..traffic };
+    for traffic in [
+        traffic(3.0, 2.1, 2000.0),
+        traffic(1.0, 0.3, 9000.0),
+        unmarked(0.0, traffic(1.0, 0.9, 3000.0)),
+        unmarked(0.1, traffic(50.0, 100.0, 180.0)),
+    ] {
+        let (ours, plain) =
+            (traffic.send(Client::Upstream).await, traffic.send(Client::Plain).await);
+        assert!(ours.in_time * 100 >= plain.in_time * 98, "{traffic:?}: {ours:?}, {plain:?}");
+    }
+    let served = unmarked(0.0, traffic(10.0, 20.0, 300.0)).send(Client::Upstream).await;
+    assert!(served.refused < served.calls / 5, "{served:?}");
+}
+
 #[tokio::test(start_paused = true)]
 async fn calls_with_a_deadline_are_served_up_to_the_limit() {
-    let traffic =
-        Traffic { limit: 30.0, arrivals: 60.0, seconds: 100.0, latency: millis(700), backlog: 0 };
+    let traffic = Traffic { latency: millis(700), ..traffic(30.0, 60.0, 100.0) };
     let served = traffic.send(Client::Upstream).await;
     assert!(served.in_time >= 2700 && served.refused < served.calls / 20, "{served:?}");
 
@@ -178,8 +213,7 @@ fn draw(seed: u64) -> Weather {
     }
 }
 
-/// `allowed` is how many mixtures may lose more with an upstream.
-async fn check(seeds: Range<u64>, allowed: usize) {
+async fn check(seeds: Range<u64>) {
     let (mut lost, mut worse) = ([0; 2], Vec::new());
     for weather in seeds.map(draw) {
         let ours = timeout(secs(86_400), weather.send(Client::Upstream, 1)).await;
@@ -191,18 +225,17 @@ async fn check(seeds: Range<u64>, allowed: usize) {
         }
         lost = [lost[0] + ours, lost[1] + plain];
     }
-    assert!(worse.len() <= allowed, "{}", worse.join("\n"));
+    assert!(worse.is_empty(), "{}", worse.join("\n"));
     assert!(lost[0] * 2 < lost[1], "{lost:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn in_random_weather_every_call_ends_and_no_more_are_lost_than_with_no_upstream() {
-    check(0..150, 0).await;
+    check(0..150).await;
 }
 
 #[tokio::test(start_paused = true)]
 #[ignore = "takes about two minutes"]
 async fn in_much_more_random_weather() {
-    // Now and then a run of bad jobs with long hints takes every probe.
-    check(4000..10_000, 6).await;
+    check(4000..10_000).await;
 }

@@ -1,5 +1,7 @@
 //! While the service accepts nothing, calls wait, and one at a time asks whether it is back.
 
+use std::collections::BTreeMap;
+
 /// So many failures in a row are no accident. Four workers reach it before one has spent three retries.
 pub(super) const RUN: f64 = 7.0;
 /// Probes are this share of the hold's age apart, so that little is lost after the service is back.
@@ -18,8 +20,8 @@ pub(super) struct Hold {
     pub last_probe: f64,
     /// What the latest probe was asked to wait, or zero.
     pub hint: f64,
-    /// A probe that is out, and the time by which a limit would have refused it.
-    awaited: Option<(u64, f64)>,
+    /// The probes that are out, and the time by which a limit would have refused each.
+    awaited: BTreeMap<u64, f64>,
 }
 
 impl Hold {
@@ -33,12 +35,17 @@ impl Hold {
             next_probe,
             last_probe,
             hint: 0.0,
-            awaited: None,
+            awaited: BTreeMap::new(),
         }
     }
 
     pub fn next_turn(&self) -> f64 {
-        self.awaited.map_or(self.next_probe, |(_, by)| by)
+        self.news_by().unwrap_or(self.next_probe)
+    }
+
+    /// When the hold will end, unless a probe that is out is refused.
+    pub fn news_by(&self) -> Option<f64> {
+        self.awaited.values().next().copied()
     }
 
     /// No answer could bring the next turn forward from this.
@@ -50,7 +57,7 @@ impl Hold {
     pub fn probe(&mut self, serial: u64, lag: Option<f64>, now: f64) {
         self.next_probe = self.next_probe.max(now + gap(now - self.since));
         (self.probes, self.last_probe) = (self.probes + 1, now);
-        self.awaited = lag.map(|lag| (serial, now + lag));
+        self.awaited.extend(lag.map(|lag| (serial, now + lag)));
     }
 
     pub const fn is_probe(&self, serial: u64) -> bool {
@@ -65,12 +72,17 @@ impl Hold {
     }
 
     pub fn is_over(&self, now: f64) -> bool {
-        self.awaited.is_some_and(|(_, by)| by <= now)
+        self.news_by().is_some_and(|by| by <= now)
+    }
+
+    /// A probe that its own call cut off shows nothing.
+    pub fn forget(&mut self, serial: u64) {
+        self.awaited.remove(&serial);
     }
 
     /// Notes a failure, and keeps the next probe back for at least `least`.
     pub fn failed(&mut self, serial: u64, hint: f64, least: f64, now: f64) {
-        self.awaited.take_if(|(awaited, _)| *awaited == serial);
+        self.forget(serial);
         if self.is_probe(serial) {
             self.hint = hint;
             self.next_probe = self.next_probe.max(now + hint);

@@ -62,6 +62,13 @@ pub(super) enum Reply {
     AskAgainAt(f64),
 }
 
+impl Place {
+    /// Whether a longer wait would leave too little time for a retry.
+    pub fn is_pressed(&self, now: f64) -> bool {
+        now - self.since > (self.start_by - self.since) / 4.0
+    }
+}
+
 impl Line {
     pub const fn new() -> Self {
         Self {
@@ -243,6 +250,10 @@ fn last_call(place: &Place, caller: &Caller, state: &State, now: f64) -> Result<
         let is_late = earliest_turn(state, now) > place.start_by.max(now) + ROUNDING;
         return if is_late { Err(Reply::Refused(Refusal::OutOfTime)) } else { Ok(place.start_by) };
     };
+    // It would take a probe's place and send nothing.
+    if now + ROUNDING >= f64::from_bits(place.rank.0) {
+        return Err(Reply::Refused(Refusal::OutOfTime));
+    }
     let since = hold.since.max(caller.standing.since.unwrap_or(place.since));
     let patient_until = state.gives_up_at(caller, since, hold.hint);
     // Early enough that a late timer still finds it in time.
@@ -253,10 +264,16 @@ fn last_call(place: &Place, caller: &Caller, state: &State, now: f64) -> Result<
     }
     // It gives up only on its own evidence, and on news from the second half of its wait.
     let is_stale = hold.last_probe < f64::midpoint(since, end) && hold.hinted_until() <= now;
-    let is_untried = caller.standing.failed.is_none_or(|(serial, _)| serial < hold.first);
-    Err(match is_untried && !is_hopeless || is_stale {
-        true => Reply::Go { waited: false },
-        false if end < patient_until => Reply::Refused(Refusal::OutOfTime),
-        false => Reply::Refused(Refusal::Unavailable),
-    })
+    // Where there is a limit, that may explain a failure from before the probes.
+    let is_evidence = |serial| {
+        if state.pace.learned().is_some() { hold.is_probe(serial) } else { serial >= hold.first }
+    };
+    let is_untried = !caller.standing.failed.is_some_and(|(serial, _)| is_evidence(serial));
+    let after_news = state.after_news(patient_until);
+    match is_untried && !is_hopeless || is_stale {
+        true => Err(Reply::Go { waited: false }),
+        false if end < patient_until => Err(Reply::Refused(Refusal::OutOfTime)),
+        false if now + ROUNDING < after_news && !is_hopeless => Ok(after_news.min(place.start_by)),
+        false => Err(Reply::Refused(Refusal::Unavailable)),
+    }
 }

@@ -9,6 +9,7 @@ mod hold;
 mod line;
 mod noise;
 mod pace;
+mod proven;
 mod runs;
 mod standing;
 mod state;

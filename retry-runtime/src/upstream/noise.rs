@@ -4,7 +4,7 @@ use super::caller::MINUTE;
 
 /// The failures in a measure of their share, which is then good to about a fifth. Smaller counts that
 /// serve for a first impression are parts of it.
-const SAMPLE: f64 = 24.0;
+pub(super) const SAMPLE: f64 = 24.0;
 /// The least length of a sample, so that one burst does not pass for a rate.
 const SHORTEST_SAMPLE: f64 = 0.5;
 /// A share of failures that costs too little to start a pace for.
@@ -12,7 +12,7 @@ const TRIVIAL: f64 = 0.003;
 /// From this share on, a call can use up its retries by bad luck alone.
 const LOUD: f64 = 0.03;
 /// A slower trial keeps this far under the rate that was accepted, so that no limit would refuse it.
-const SLOWER: f64 = 0.9;
+pub(super) const SLOWER: f64 = 0.9;
 /// A faster trial multiplies a pace that has sunk by this, so that a limit would refuse most of it.
 const FASTER: f64 = 2.5;
 
@@ -223,6 +223,15 @@ impl Noise {
         self.begin_trial(latest, share, accepted, false);
         // The more that failed, the less exact the measure, and the shorter the trial.
         Advice::Set(accepted * SLOWER * (1.0 - share).max(FASTER.recip()))
+    }
+
+    /// Calls off a slower trial, and guesses its result: a limit that matters fails most attempts.
+    pub fn call_off(&mut self) -> Advice {
+        let Some(trial) = self.trial.take_if(|it| it.is_running && !it.is_faster) else {
+            return Advice::Ignore;
+        };
+        self.sample = None;
+        if trial.share_before < 2.0 / 3.0 { Advice::Unpace } else { Advice::Set(trial.fallback) }
     }
 
     /// The service has closed, so a trial can show nothing.

@@ -6,9 +6,10 @@ use super::{
     breaker::Breaker,
     budget::Budget,
     caller::{Caller, MINUTE, ROUNDING, Ticket, Turn},
-    hold::{self, Hold, RUN, SHORTEST_GAP},
+    hold::{self, Hold, LONGEST_GAP, RUN, SHORTEST_GAP},
     noise::{Advice, Noise},
     pace::{CATCH_UP, Finding, Pace},
+    proven::Proven,
     runs::{Run, Runs},
     standing::{Accepted, Standing},
     stated::{Since, Stated},
@@ -44,6 +45,7 @@ pub(super) struct State {
     pub budget: Option<Budget>,
     pub breaker: Breaker,
     noise: Noise,
+    proven: Proven,
     runs: Runs,
     accepted: Accepted,
     /// The serial of the latest attempt.
@@ -65,6 +67,7 @@ impl State {
             budget,
             breaker,
             noise: Noise::new(),
+            proven: Proven::new(),
             runs: Runs::new(),
             accepted: Accepted { first_attempt: 0, retry: 0 },
             latest: 0,
@@ -113,6 +116,15 @@ impl State {
     /// Whether a call that would be turned away may go at once, since a search has not yet met the limit.
     pub fn hurry(&mut self, now: f64) -> bool {
         self.hold.is_none() && self.stated.is_idle(now) && self.pace.hurry()
+    }
+
+    /// A call with a time limit has waited for much of it, so a pace that is too slow now costs work.
+    pub fn note_urgency(&mut self, now: f64) {
+        self.pace.follow(self.noise.call_off(), now);
+        let settled = self.pace.settled().filter(|_| self.hold.is_none());
+        if let Some(rate) = settled.and_then(|rate| self.proven.instead_of(rate)) {
+            self.pace.follow(Advice::Set(rate), now);
+        }
     }
 
     /// Lets the attempt with the serial `latest` start.
@@ -185,6 +197,7 @@ impl State {
             self.end_hold(now);
         }
         self.pace.accepted(serial);
+        self.proven.accepted(now);
         self.pace.follow(self.noise.accepted(serial, self.latest, now), now);
     }
 
@@ -220,6 +233,7 @@ impl State {
         let fails_fast = self.budget.is_some() || self.breaker.is_on();
         if is_callers_own {
             self.runs.add(serial, false, now);
+            self.hold.iter_mut().for_each(|hold| hold.forget(serial));
             return standing;
         } else if class != Class::Transient || fails_fast && !is_throttled {
             self.last_failure = if class == Class::Transient { now } else { self.last_failure };
@@ -242,8 +256,7 @@ impl State {
             return standing;
         }
         // A hint that its own call will not wait for may well be about that call alone.
-        let hint =
-            if hint <= caller.longest_hint { hint.as_secs_f64().min(MINUTE * MINUTE) } else { 0.0 };
+        let hint = (hint <= caller.longest_hint).then(|| hint.as_secs_f64().min(MINUTE * MINUTE));
         let run = self.runs.add(serial, true, now);
         self.weigh(ticket, run, is_throttled, hint, now);
 
@@ -258,8 +271,9 @@ impl State {
         standing
     }
 
-    /// Draws what follows for the whole service from one failure, which is part of `run`.
-    fn weigh(&mut self, ticket: Ticket, run: Run, is_throttled: bool, hint: f64, now: f64) {
+    /// Draws what follows for the whole service from one failure, which is part of `run`. Without a
+    /// `hint`, not even one of zero, it is no sign of the limit.
+    fn weigh(&mut self, ticket: Ticket, run: Run, is_throttled: bool, hint: Option<f64>, now: f64) {
         let serial = self.serial(ticket);
         ticket.turn.into_iter().for_each(|turn| self.pace.note_lag(turn, now));
         if is_throttled {
@@ -275,7 +289,8 @@ impl State {
         if self.pace.learned().is_none() || is_relapse {
             self.limit_throttles = is_throttled;
         }
-        let is_like_limit = is_throttled || !self.limit_throttles;
+        let is_like_limit = hint.is_some() && (is_throttled || !self.limit_throttles);
+        let hint = hint.unwrap_or(0.0);
         let is_closed = match (self.pace.learned(), ticket.turn) {
             (None, _) if is_long && (is_throttled || is_relapse) => {
                 self.search(now);
@@ -350,6 +365,12 @@ impl State {
         since.max(caller.standing.since.unwrap_or(since)) + patience
     }
 
+    /// Puts off the end of a call's patience a little, if a probe that is out may end the hold.
+    pub fn after_news(&self, end: f64) -> f64 {
+        let news_by = self.hold.as_ref().and_then(Hold::news_by);
+        news_by.map_or(end, |by| by.clamp(end, end + LONGEST_GAP))
+    }
+
     /// Asked after `failed`, when the call's own rules allow a transient retry.
     pub fn objection_to_retry(
         &mut self,
@@ -364,8 +385,9 @@ impl State {
         let run = self.runs.latest().filter(is_in_run).filter(|run| run.failures > 1);
         let since = self.hold.as_ref().map(|hold| hold.since).or(run.map(|run| run.since));
         let own_time = now + caller.skipped.unwrap_or_default().as_secs_f64() + ROUNDING;
-        let is_starved = since
-            .is_some_and(|since| own_time >= self.gives_up_at(caller, since, hint.as_secs_f64()));
+        let is_starved = since.is_some_and(|since| {
+            own_time >= self.after_news(self.gives_up_at(caller, since, hint.as_secs_f64()))
+        });
         if self.breaker.refuses(now) {
             Some(Outcome::CircuitOpen)
         } else if !standing.is_excused {

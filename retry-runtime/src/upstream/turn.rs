@@ -91,6 +91,9 @@ impl Upstream {
                 .for_each(|cost| state.pace.note_cost(cost));
             line.take_place(caller, state, now)
         });
+        if place.is_pressed(now) {
+            state.note_urgency(now);
+        }
         let reply = match line.ask(place, caller, waker, state, now) {
             Reply::Refused(Refusal::OutOfTime) if state.hurry(now) => Reply::Go { waited: true },
             reply => reply,

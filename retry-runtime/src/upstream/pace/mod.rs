@@ -64,6 +64,11 @@ impl Pace {
         self.learned.as_ref().map(Rate::get)
     }
 
+    /// The learned rate, once its search is over.
+    pub fn settled(&self) -> Option<f64> {
+        self.learned.as_ref().filter(|rate| !rate.is_searching()).map(Rate::get)
+    }
+
     pub fn is_below_ceiling(&self) -> bool {
         self.rate() < self.max_rate
     }
@@ -104,7 +109,7 @@ impl Pace {
         self.learned.is_some() && self.window.is_one_too_many(serial)
     }
 
-    /// Takes a turn. The rate grows only if it `may_grow`, and has held the attempt back.
+    /// Takes a turn. Only if it `may_grow` does the rate rise, when it has held the attempt back, or end.
     pub fn send(&mut self, cost: Option<f64>, waited: bool, may_grow: bool, now: f64) -> Turn {
         let (gap, weight) = (self.gap(cost), self.weight(cost));
         let due = self.last_turn + gap;
@@ -113,7 +118,7 @@ impl Pace {
         self.last_turn = if on_time && gap < wide { due.min(now) } else { now };
 
         let is_calm = now - self.calm_since > MINUTE.max(4.0 / self.rate());
-        if !waited && !on_time && is_calm {
+        if may_grow && !waited && !on_time && is_calm {
             self.stop();
         } else if let Some(rate) = self.learned.as_mut().filter(|_| may_grow && (waited || on_time))
         {

@@ -98,6 +98,10 @@ impl Rate {
         (self.base * self.grown.exp()).min(self.ceiling)
     }
 
+    pub const fn is_searching(&self) -> bool {
+        self.searching
+    }
+
     pub fn search(&mut self) {
         self.searching = true;
     }
