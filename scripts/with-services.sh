@@ -2,11 +2,16 @@
 # Runs a command with nginx and PostgreSQL on free loopback ports, and stops them afterwards.
 #
 #   RETRY_TEST_POSTGRES  the database's URL
+#                        Any other user needs a password.
+#   RETRY_TEST_POSTGRES_ROOT     the certificate that signed its own, for 127.0.0.1
+#   RETRY_TEST_POSTGRES_RESTART  a program that crashes it and, after $1 seconds, starts it again
 #   RETRY_TEST_NGINX     nginx's base URL:
 #     /limited   200 once a second, else 429 with Retry-After; each /limited/NAME counts apart
 #     /allowance the same limit, told by OpenAI's headers and no Retry-After
 #     /down      502
 #     /silent    504 after 200 ms
+#
+# PostgreSQL does not sync to disk unless RETRY_TEST_FSYNC=on.
 set -euo pipefail
 
 fail() {
@@ -32,7 +37,21 @@ if [ "$(id -u)" = 0 ]; then
     chown postgres "$dir/postgres"
     as_owner=(runuser -u postgres --)
 fi
-postgres() { (cd "$dir" && ${as_owner[@]+"${as_owner[@]}"} "$pg_ctl" -s -D "$dir/postgres/data" "$@"); }
+cat >"$dir/pg_ctl" <<SCRIPT
+#!/bin/sh
+cd "$dir" && exec ${as_owner[*]-} "$pg_ctl" -s -D "$dir/postgres/data" "\$@"
+SCRIPT
+cat >"$dir/restart" <<SCRIPT
+#!/bin/sh
+"$dir/pg_ctl" stop -m immediate && sleep "\$1" && "$dir/pg_ctl" restart -w -l "$dir/postgres/log" 2>/dev/null
+SCRIPT
+chmod +x "$dir/pg_ctl" "$dir/restart"
+postgres() { "$dir/pg_ctl" "$@"; }
+
+certify() {
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "$@" 2>/dev/null ||
+        fail "openssl could not make a certificate (Debian: apt-get install openssl)"
+}
 
 stop() {
     if [ -s "$dir/nginx.pid" ]; then kill "$(cat "$dir/nginx.pid")" || true; fi
@@ -42,7 +61,7 @@ stop() {
 trap stop EXIT
 
 start_postgres() {
-    postgres start -w -l "$dir/postgres/log" -o "-h 127.0.0.1 -p $port -k $dir/postgres -F" ||
+    postgres start -w -l "$dir/postgres/log" -o "-h 127.0.0.1 -p $port -k $dir/postgres -c ssl=on -c fsync=${RETRY_TEST_FSYNC:-off} -c max_connections=300" ||
         { cat "$dir/postgres/log"; return 1; }
 }
 
@@ -112,7 +131,14 @@ on_free_port() {
 }
 
 postgres initdb -o "--auth=trust --username=postgres --no-sync --no-locale --encoding=UTF8"
+data=$dir/postgres/data
+certify -subj /CN=root -keyout "$dir/root.key" -out "$dir/root.crt"
+certify -subj /CN=server -keyout "$data/server.key" -out "$data/server.crt" -CA "$dir/root.crt" -CAkey "$dir/root.key" \
+    -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE
+chown --reference="$data" "$data"/server.*
+printf '%s\n' "host all postgres 127.0.0.1/32 trust" "host all all 127.0.0.1/32 scram-sha-256" >"$data/pg_hba.conf"
 on_free_port start_postgres
+export RETRY_TEST_POSTGRES_ROOT="$dir/root.crt" RETRY_TEST_POSTGRES_RESTART="$dir/restart"
 export RETRY_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres"
 on_free_port start_nginx
 export RETRY_TEST_NGINX="http://127.0.0.1:$port"

@@ -21,8 +21,10 @@ use stage::Stage;
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
-    let _review = retry_review::install(folder.path().join("review.db"))?;
-    let stage = Stage::start(&folder.path().join("shop.db")).await?;
+    let store = folder.path().join("review.db");
+    let _review = retry_review::install(&store)?;
+    let queue = retry_review::Queue::open(&store)?;
+    let stage = Stage::start(&folder.path().join("shop.db"), Some(&queue)).await?;
 
     stage.hang_up_in_mid_charge("order-1").await?;
     stage.let_provider_answer().await?;
@@ -41,5 +43,8 @@ async fn main() -> anyhow::Result<()> {
 
     let (requests, charges) = (stage.count("requests").await?, stage.count("charges").await?);
     println!("The provider had {requests} requests, and made {charges} charges.");
+    for item in queue.list()? {
+        println!("To reconcile at the next start: {} {:?}", item.function(), item.key());
+    }
     Ok(())
 }

@@ -54,4 +54,18 @@ impl Payments {
         }
         Ok(response.checked().await?.json().await?)
     }
+
+    /// The charge that was made with this key, if there is one.
+    #[retry(timeout = "30s", effect = "pure")]
+    pub async fn find(&self, key: &str) -> Result<Option<Charge>, PaymentError> {
+        Ok(self
+            .client
+            .get(format!("{}/{key}", self.url))
+            .send()
+            .await?
+            .checked()
+            .await?
+            .json()
+            .await?)
+    }
 }

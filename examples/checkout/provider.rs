@@ -17,7 +17,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::State,
+    extract::{Path, State},
     http::{HeaderMap, StatusCode, header::RETRY_AFTER},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -34,6 +34,7 @@ pub async fn start() -> io::Result<String> {
         Provider { started: Instant::now(), ledger: Mutex::default(), release: Notify::new() };
     let routes = Router::new()
         .route("/charges", post(charge))
+        .route("/charges/{key}", get(find))
         .route("/receipts", post(receipt))
         .route("/release", post(async |State(provider): Shared| provider.release.notify_one()))
         .route("/ledger", get(async |State(provider): Shared| Json(json!(provider.ledger))))
@@ -96,6 +97,12 @@ async fn charge(
         _ => {}
     }
     Json(charge).into_response()
+}
+
+async fn find(State(provider): Shared, Path(key): Path<String>) -> Json<Option<Value>> {
+    Json(
+        provider.ledger.lock().unwrap().charges.iter().find(|charge| charge["key"] == key).cloned(),
+    )
 }
 
 /// Like most mail services, this takes no key: each request sends one more receipt.

@@ -1,5 +1,6 @@
 //! The checkout itself: note the order, charge, note the result.
 
+use retry_review::{Finding, Item, Queue};
 use retry_runtime::IdempotencyKey;
 
 use crate::{
@@ -44,6 +45,28 @@ impl Shop {
             return Err(CheckoutError::KeyReused);
         }
         self.finish(key, order).await
+    }
+
+    /// Asks the provider about each charge in doubt. Unlike a repeat, that is safe at any age.
+    pub async fn reconcile(&self, queue: &Queue) -> anyhow::Result<()> {
+        let ask = |item| async move { self.look_up(&item).await.unwrap_or(Finding::Unsure) };
+        queue.reconcile("payments::charge", ask).await?;
+        Ok(())
+    }
+
+    async fn look_up(&self, item: &Item) -> anyhow::Result<Finding> {
+        let Some(charge_key) = item.key() else { return Ok(Finding::Unsure) };
+        // Its order is still pending, and `resume` will charge it.
+        let Some(charge) = self.payments.find(charge_key).await? else {
+            return Ok(Finding::NotApplied);
+        };
+        for key in self.orders.pending_keys().await? {
+            let key: IdempotencyKey = key.parse()?;
+            if key.child("charge").as_str() == charge_key {
+                self.orders.settle(&key, Some(&charge.id)).await?;
+            }
+        }
+        Ok(Finding::Applied)
     }
 
     /// Finishes the orders that an earlier process left pending.

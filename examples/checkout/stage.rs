@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Client, StatusCode};
+use retry_review::Queue;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -22,12 +23,15 @@ pub struct Stage {
 
 impl Stage {
     #[allow(deprecated, reason = "ring is the quickest provider to build")]
-    pub async fn start(database: &Path) -> Result<Self> {
+    pub async fn start(database: &Path, queue: Option<&Queue>) -> Result<Self> {
         // This fails only if it has been done already.
         let _ = rustls::crypto::ring::default_provider().install_default();
         let provider = provider::start().await?;
         let shop =
             Shop { orders: Orders::connect(database).await?, payments: Payments::new(&provider)? };
+        if let Some(queue) = queue {
+            shop.reconcile(queue).await?;
+        }
         shop.resume().await?;
         let address = web::start(shop.clone()).await?;
         Ok(Self { shop, address, provider, client: Client::builder().no_proxy().build()? })

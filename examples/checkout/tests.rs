@@ -9,7 +9,7 @@ const PAID: &str = r#"{"cents":1250,"status":"paid","charge":"ch_1"}"#;
 
 async fn start() -> Result<(Stage, NamedTempFile)> {
     let database = NamedTempFile::new()?;
-    Ok((Stage::start(database.path()).await?, database))
+    Ok((Stage::start(database.path(), None).await?, database))
 }
 
 async fn execute(database: &NamedTempFile, sql: &'static str) -> Result<()> {
@@ -129,5 +129,26 @@ async fn a_bad_or_reused_key_charges_nothing() -> Result<()> {
         assert!(reason.contains("idempotency key"), "{reason}");
     }
     assert_eq!(requests_and_charges(&stage).await?, (1, 1));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_charge_in_doubt_is_looked_up_even_after_its_key_has_expired() -> Result<()> {
+    let ((stage, database), folder) = (start().await?, tempfile::tempdir()?);
+    let store = folder.path().join("review.db");
+    let guard = retry_review::install(&store)?;
+    let key = "looked-up".parse()?;
+    tokio::select! {
+        order = stage.shop.checkout(&key, "slow", 1250) => panic!("finished too soon: {order:?}"),
+        charged = stage.until_charged() => charged?,
+    }
+    drop(guard);
+    execute(&database, "UPDATE orders SET opened_at = 0").await?;
+
+    let queue = retry_review::Queue::open(&store)?.min_age(std::time::Duration::ZERO);
+    stage.shop.reconcile(&queue).await?;
+    assert_eq!(stage.shop.orders.get(&key).await?.charge.as_deref(), Some("ch_1"));
+    assert_eq!(requests_and_charges(&stage).await?, (1, 1));
+    assert!(queue.list()?.iter().all(|item| item.key() != Some(key.child("charge").as_str())));
     Ok(())
 }

@@ -1,25 +1,31 @@
 //! Why a store cannot be used.
 
-use std::{
-    fmt, io,
-    path::{Path, PathBuf},
-};
+use std::{fmt, io};
 
 use rusqlite::{ErrorCode, ffi};
 
-use crate::store::VERSION;
+use crate::db::VERSION;
 
-/// Why a store cannot be used. The message names the file and the cause.
+/// Why a store cannot be used, or refused a change. The message names the store, without its
+/// password, and the cause.
 #[derive(thiserror::Error)]
-#[error("cannot use {path:?} as a review store: {cause}")]
 pub struct Error {
-    path: PathBuf,
+    store: String,
     cause: Cause,
 }
 
 impl Error {
-    pub(crate) fn new(path: &Path, cause: Cause) -> Self {
-        Self { path: path.to_owned(), cause }
+    pub(crate) const fn new(store: String, cause: Cause) -> Self {
+        Self { store, cause }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Cause::Refused(why) => why.fmt(f),
+            cause => write!(f, "cannot use {:?} as a review store: {cause}", self.store),
+        }
     }
 }
 
@@ -45,7 +51,7 @@ pub(crate) enum Cause {
     #[error(
         "its schema version {0} is newer than version {VERSION}, so it was left untouched; upgrade retry-review"
     )]
-    Newer(i32),
+    Newer(i64),
     #[error("it cannot be opened; check that this user may read it, and its -wal and -shm files")]
     Unreadable,
     #[error("it is read-only; check that this user may write it, and its -wal and -shm files")]
@@ -56,6 +62,23 @@ pub(crate) enum Cause {
     Panicked,
     #[error("it was moved or deleted while in use")]
     Moved,
+    #[error("it is neither a file's path nor a URL that starts with postgres://")]
+    UnknownAddress,
+    #[error("it has more than one @; write one in a password as %40")]
+    SecondAtSign,
+    #[cfg(not(feature = "postgres"))]
+    #[error("retry-review was built without its feature `postgres`")]
+    NoPostgres,
+    #[cfg(feature = "postgres")]
+    #[error(transparent)]
+    Server(#[from] crate::db::ServerFault),
+    #[error("item {0} cannot be read: {1}")]
+    Unparsable(i64, serde_json::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    /// The store works, and what was asked of it is wrong.
+    #[error("{0}")]
+    Refused(String),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -75,10 +98,24 @@ impl From<rusqlite::Error> for Cause {
 }
 
 impl Cause {
-    /// Whether another connection is in the way, so that waiting may help.
-    pub(crate) fn is_locked(&self) -> bool {
-        let Self::Sqlite(error) = self else { return false };
-        let code = error.sqlite_error_code();
-        matches!(code, Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed))
+    pub(crate) const fn needs_new_connection(&self) -> bool {
+        #[cfg(feature = "postgres")]
+        if let Self::Server(_) = self {
+            return true;
+        }
+        matches!(self, Self::Panicked)
+    }
+
+    /// Whether another connection or the network is in the way, so that waiting may help.
+    pub(crate) fn may_pass(&self) -> bool {
+        match self {
+            Self::Sqlite(error) => matches!(
+                error.sqlite_error_code(),
+                Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed)
+            ),
+            #[cfg(feature = "postgres")]
+            Self::Server(fault) => fault.may_pass(),
+            _ => false,
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::{
     fmt,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
-    thread::JoinHandle,
+    thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use retry_runtime::{
@@ -14,16 +15,22 @@ use retry_runtime::{
 
 use crate::{
     Error,
+    db::{Access, Address, Store},
     error::Cause,
-    store::{Access, Location, Store},
     writer::Writer,
 };
 
-/// One entry for each file, so that installing it twice does not store each record twice.
+/// Ample for a runtime to shut down after `main` has dropped its guard.
+const SHUTDOWN: Duration = Duration::from_secs(1);
+
+/// One entry for each store, so that installing it twice does not store each record twice.
 static INSTALLED: Mutex<Vec<Installed>> = Mutex::new(Vec::new());
+/// Closed stores that still hold new effects back.
+static CLOSING: Mutex<Vec<Writer>> = Mutex::new(Vec::new());
 
 struct Installed {
-    location: Location,
+    identity: String,
+    address: Address,
     writer: Writer,
     thread: JoinHandle<()>,
     sink: SinkHandle,
@@ -31,30 +38,42 @@ struct Installed {
 }
 
 impl Installed {
-    fn start(location: Location, store: Option<Store>) -> Result<Self, Cause> {
-        let (writer, thread) = Writer::start(location.path.clone(), store)?;
-        let sink = review::set_sink(writer.clone());
-        Ok(Self { location, writer, thread, sink, guards: 0 })
+    fn start(identity: String, address: Address, store: Option<Store>) -> Result<Self, Cause> {
+        let (writer, thread) = Writer::start(address.clone(), store)?;
+        let sink = review::set_ledger(writer.clone());
+        Ok(Self { identity, address, writer, thread, sink, guards: 0 })
     }
 
-    /// Flushes and closes the store, and says whether it was ever given a record.
+    /// Flushes and closes the store, and says whether it was ever given a record or an effect.
     fn stop(self) -> bool {
-        self.sink.remove();
-        let used = self.writer.close();
-        let _ = self.thread.join();
+        let Self { writer, thread, sink, .. } = self;
+        let used = writer.close();
+        let _ = thread.join();
+        if !writer.holds_effects() {
+            sink.remove();
+            return used;
+        }
+        locked(&CLOSING).push(writer.clone());
+        // If there is no thread to be had, the next `install` releases them.
+        let _ = thread::Builder::new().name("retry-closing".into()).spawn(move || {
+            thread::sleep(SHUTDOWN);
+            sink.remove();
+            writer.release();
+        });
         used
     }
 }
 
-fn installed() -> MutexGuard<'static, Vec<Installed>> {
-    INSTALLED.lock().unwrap_or_else(PoisonError::into_inner)
+fn locked<T>(list: &Mutex<T>) -> MutexGuard<'_, T> {
+    list.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Creates or opens the store at `path`, and sends this process's records to it.
+/// Creates or opens a store, and sends this process's effects and records to it. `store` is the path
+/// of a SQLite file or, with the feature `postgres`, a URL that starts with `postgres://`.
 ///
-/// A record that needs review is committed before its call returns. If the store is full or
-/// unwritable, or is locked or hung for two seconds, the whole record is logged as an error instead and
-/// [counted](Guard::unstored). The call's result is the same either way.
+/// An effect is written down before its first attempt, and a record that needs review is committed
+/// before its call returns. If the store is full or unwritable, or does not answer for two seconds,
+/// they are logged as errors instead. The call's result is the same either way.
 ///
 /// ```no_run
 /// let _guard = retry_review::install("review.db")?;
@@ -63,39 +82,49 @@ fn installed() -> MutexGuard<'static, Vec<Installed>> {
 ///
 /// # Errors
 ///
-/// If the file cannot be created or written, is not a review store, or has a newer schema. A file
-/// that is refused is left untouched.
-pub fn install(path: impl AsRef<Path>) -> Result<Guard, Error> {
-    let path = path.as_ref();
-    Store::open(path, Access::Create).and_then(Guard::new).map_err(|cause| Error::new(path, cause))
+/// If the store cannot be reached, created or written, is not a review store, or has a newer
+/// schema. One that is refused is left untouched.
+pub fn install(store: impl AsRef<Path>) -> Result<Guard, Error> {
+    let address = Address::parse(store.as_ref())?;
+    // The driver has a runtime of its own, which cannot run on the thread of the caller's.
+    let opened = thread::scope(|scope| {
+        let opening =
+            thread::Builder::new().spawn_scoped(scope, || Store::open(&address, Access::Create))?;
+        opening.join().unwrap_or(Err(Cause::Panicked))
+    });
+    opened
+        .and_then(|store| Guard::new(address.fixed(), store))
+        .map_err(|cause| address.error(cause))
 }
 
 /// Keeps a store installed. Dropping it, or the last of several for one file, waits until every
-/// record is stored or logged, and then closes the store. One that hangs is left open.
+/// record is stored or logged, puts the effects still in flight in doubt, and then closes the store.
+/// One that hangs is left open.
 ///
-/// A guard that is dropped before its first record, as by `let _ = install(..)`, leaves the store
+/// A guard that is dropped before its first record or effect, as by `let _ = install(..)`, leaves the store
 /// installed until the next [`install`], so that the slip loses nothing that needs review.
 ///
 /// As a [`Sink`], it takes records from elsewhere, such as one that went to the log.
 #[must_use = "keep the guard until the program ends, so that it flushes the last records"]
 pub struct Guard {
-    location: Location,
+    identity: String,
     writer: Writer,
 }
 
 impl Guard {
-    fn new(store: Store) -> Result<Self, Cause> {
-        let location = store.location.clone();
-        let mut all = installed();
+    fn new(address: Address, store: Store) -> Result<Self, Cause> {
+        let (identity, mut all) = (store.identity(), locked(&INSTALLED));
+        let index = all.iter().position(|entry| entry.identity == identity).unwrap_or(all.len());
+        if index == all.len() {
+            all.push(Installed::start(identity.clone(), address, Some(store))?);
+        }
+        all[index].guards += 1;
+        let writer = all[index].writer.clone();
         for unguarded in all.extract_if(.., |entry| entry.guards == 0) {
             unguarded.stop();
         }
-        let index = all.iter().position(|entry| entry.location == location).unwrap_or(all.len());
-        if index == all.len() {
-            all.push(Installed::start(location.clone(), Some(store))?);
-        }
-        all[index].guards += 1;
-        Ok(Self { location, writer: all[index].writer.clone() })
+        locked(&CLOSING).drain(..).for_each(|closed| closed.release());
+        Ok(Self { identity, writer })
     }
 
     /// How many records have gone to the log because they could not be stored.
@@ -113,19 +142,20 @@ impl Sink for Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let mut all = installed();
-        let Some(index) = all.iter().position(|entry| entry.location == self.location) else {
+        let mut all = locked(&INSTALLED);
+        let Some(index) = all.iter().position(|entry| entry.identity == self.identity) else {
             return;
         };
         all[index].guards -= 1;
+        let address = all[index].address.clone();
         if all[index].guards == 0 && !all.swap_remove(index).stop() {
-            all.extend(Installed::start(self.location.clone(), None));
+            all.extend(Installed::start(self.identity.clone(), address, None));
         }
     }
 }
 
 impl fmt::Debug for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Guard").field("path", &self.location.path).finish_non_exhaustive()
+        f.debug_struct("Guard").field("store", &self.writer.name()).finish_non_exhaustive()
     }
 }

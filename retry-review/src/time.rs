@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+pub(crate) const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 pub(crate) const WEEK_MS: i64 = 7 * DAY_MS;
 
 pub(crate) fn millis(time: SystemTime) -> i64 {

@@ -111,6 +111,7 @@ pub mod __private {
     pub use core::{
         clone::Clone,
         concat,
+        error::Error,
         mem::replace,
         module_path,
         option::Option::{self, None, Some},
@@ -119,9 +120,10 @@ pub mod __private {
     };
 
     pub use crate::{
-        Attempt, Effect, Jitter, Upstream, Verdict,
+        __first_cause as first_cause, Attempt, Effect, Jitter, Upstream, Verdict,
         call::*,
         context::{Commit, makes_keys},
+        record::causes,
         redact::redact,
         rules::Settings,
         time::{CancellationToken, Clock, block_on},

@@ -213,6 +213,8 @@ impl Expansion<'_> {
         let options = self.options;
         let on_retry = options.on_retry.as_ref().filter(|_| options.retries());
         let (classify, interrupt) = (self.classify(), self.optional(self.interrupt()));
+        let runtime = self.runtime;
+        let source = code!(|error| #runtime::first_cause!(error));
         let commit = self.function.mentions.commit.map(|_| code!(committed: commit.is_set(),));
         let may_change = |key: &&Key| {
             self.uses(&key.expr, Passing::Lent) || is_computed(&key.expr) && options.retries()
@@ -226,7 +228,7 @@ impl Expansion<'_> {
         let (succeeded, failed) = (self.live(key_now), self.live(Some(quote!(#commit #key_copy))));
         (
             code!(call.succeeded(#succeeded)),
-            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #failed, #interrupt, #on_retry)),
+            quote_spanned!(blamed_on(self.output.span())=> call.failed(error, #classify, #source, #failed, #interrupt, #on_retry)),
         )
     }
 
@@ -286,8 +288,9 @@ impl Expansion<'_> {
         matches!(self.options.effect(), Some(Effect::Effectful | Effect::AtMostOnce))
     }
 
-    const fn is_gated(&self) -> bool {
-        self.options.cancel.is_some() || self.options.upstream.is_some()
+    /// Whether even the first attempt may have to wait. An effect waits to be written down.
+    fn is_gated(&self) -> bool {
+        self.is_effect() || self.options.cancel.is_some() || self.options.upstream.is_some()
     }
 
     const fn is_limited(&self) -> bool {

@@ -28,6 +28,10 @@ pub(super) fn expand(input: &DeriveInput, runtime: &Path, cases: &[Case]) -> Tok
             fn classify(&self) -> #runtime::Verdict {
                 #body
             }
+
+            fn first_cause(&self) -> #runtime::__private::Option<&(dyn #runtime::__private::Error + 'static)> {
+                #runtime::__private::first_cause!(self)
+            }
         }
         #registration
     }

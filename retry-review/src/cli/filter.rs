@@ -2,13 +2,13 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use rusqlite::{ParamsFromIter, params_from_iter, types::Value};
+use retry_runtime::Outcome;
 
 use super::{output, when};
-use crate::store::Store;
-
-/// Spelt as in the index `open_items`, so that SQLite uses it.
-pub(super) const OPEN: &str = "needs_review AND resolved_ms IS NULL";
+use crate::{
+    db::{Store, Value},
+    names,
+};
 
 /// A `WHERE` clause. What users type is only ever a parameter.
 #[derive(Clone)]
@@ -31,13 +31,9 @@ impl Condition {
         self
     }
 
-    /// Narrows it to the ids in a JSON array.
-    pub(super) fn with_ids(self, ids: String) -> Self {
-        self.and("id IN (SELECT value FROM json_each(?))", Some(ids))
-    }
-
-    pub(super) fn params(&self) -> ParamsFromIter<&[Value]> {
-        params_from_iter(self.values.as_slice())
+    /// Adds a test with one `IN (?)`, if any values were typed.
+    fn and_any(self, test: &str, typed: &[String]) -> Self {
+        self.and(test, (!typed.is_empty()).then(|| typed.to_vec()))
     }
 }
 
@@ -64,7 +60,8 @@ impl Names {
         for (column, typed) in [("function", &self.function), ("tag", &self.tag)] {
             let mut names = Vec::new();
             for typed in typed {
-                let found = stored_names(store, column, typed)?;
+                let find = if column == "tag" { names::tags } else { names::functions };
+                let found = find(store, typed)?;
                 if found.is_empty() {
                     output::tell(&format!("note: no record has the {column} `{typed}`"));
                 }
@@ -75,41 +72,23 @@ impl Names {
                 );
                 names.extend(found);
             }
-            let names = (!typed.is_empty()).then(|| serde_json::json!(names).to_string());
-            // The `+` keeps SQLite on the index that gives the order.
-            let test = format!("+{column} IN (SELECT value FROM json_each(?))");
-            condition = condition.and(&test, names);
+            condition =
+                condition.and(&format!("{column} IN (?)"), (!typed.is_empty()).then_some(names));
         }
         Ok(condition)
     }
-}
-
-/// `typed` itself if it is stored, or else the names that hold it as whole path segments, in any case.
-fn stored_names(store: &Store, column: &str, typed: &str) -> Result<Vec<String>> {
-    let segments = |name: &str| format!("::{}::", name.to_lowercase());
-    let wanted = segments(typed.trim_end_matches("()").trim_end_matches('*').trim_matches(':'));
-    let mut select = store.db.prepare(&format!("SELECT DISTINCT {column} FROM weekly_calls"))?;
-    let mut found = Vec::new();
-    for name in select.query_map([], |row| row.get::<_, String>(0))? {
-        let name = name?;
-        if name == typed {
-            return Ok(vec![name]);
-        }
-        let fits = if name.is_empty() { typed == "-" } else { segments(&name).contains(&wanted) };
-        if fits {
-            found.push(name);
-        }
-    }
-    Ok(found)
 }
 
 #[derive(Args)]
 pub(super) struct Filter {
     #[command(flatten)]
     names: Names,
-    /// Only this idempotency key
+    /// Only this outcome, such as `exhausted`. Can be repeated
+    #[arg(long, short, value_delimiter = ',', value_parser = outcome)]
+    outcome: Vec<String>,
+    /// Only this idempotency key. Can be repeated
     #[arg(long, short, allow_hyphen_values = true, value_parser = not_blank)]
-    key: Option<String>,
+    key: Vec<String>,
     /// Only calls whose effect may have happened
     #[arg(long)]
     in_doubt: bool,
@@ -123,10 +102,12 @@ pub(super) struct Filter {
 
 impl Filter {
     pub(super) const fn is_empty(&self) -> bool {
-        let Self { names: Names { function, tag }, key, in_doubt, since, older_than } = self;
+        let Self { names: Names { function, tag }, outcome, key, in_doubt, since, older_than } =
+            self;
         function.is_empty()
             && tag.is_empty()
-            && key.is_none()
+            && outcome.is_empty()
+            && key.is_empty()
             && !*in_doubt
             && since.is_none()
             && older_than.is_none()
@@ -142,11 +123,18 @@ impl Filter {
         Ok(self
             .names
             .condition(store, several)?
-            .and("trim(idempotency_key) = ?", self.key.clone())
+            .and_any("outcome IN (?)", &self.outcome)
+            .and_any("trim(idempotency_key) IN (?)", &self.key)
             .and("in_doubt = ?", self.in_doubt.then_some(true))
             .and("started_ms >= ?", self.since)
             .and("started_ms < ?", self.older_than))
     }
+}
+
+/// A misspelt one would match nothing, and look like an empty queue.
+fn outcome(typed: &str) -> Result<String, serde_json::Error> {
+    let name = typed.trim().to_lowercase().replace(['-', ' '], "_");
+    serde_json::from_value::<Outcome>(name.into()).map(|outcome| outcome.as_str().into())
 }
 
 /// A blank value is most often a shell variable that was never set.

@@ -1,70 +1,78 @@
-//! A stored record, and what has been done about it.
+//! Items as the tool prints and changes them.
 
 use std::{thread, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use retry_runtime::Record;
-use rusqlite::{Connection, Row};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::{filter::Condition, when};
-use crate::{batch::needs_review, store::Store};
+use crate::{
+    Item,
+    db::{Row, Store, values},
+};
 
-pub(super) const SELECT: &str = "SELECT id, resolved_ms, note, record FROM records";
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Status {
-    Open,
-    Resolved,
-    NoReview,
-}
-
+/// An item as JSON.
 #[derive(Serialize)]
-pub(super) struct Item {
-    pub(super) id: i64,
-    pub(super) status: Status,
+pub(super) struct Json<'a> {
+    id: Option<i64>,
+    status: &'static str,
     #[serde(flatten)]
-    pub(super) record: Record,
-    #[serde(serialize_with = "rfc3339")]
-    pub(super) resolved_at: Option<i64>,
-    pub(super) note: Option<String>,
+    record: &'a Record,
+    count: i64,
+    resolved_at: Option<String>,
+    note: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) records: Option<&'a [Record]>,
 }
 
 impl Item {
-    pub(super) fn from_row(row: &Row) -> Result<Self> {
-        let (id, resolved_at, note, json): (i64, Option<i64>, _, String) = row.try_into()?;
-        let record = serde_json::from_str(&json)
-            .map_err(|error| anyhow!("item {id} cannot be read: {error}"))?;
-        let status = match resolved_at {
-            Some(_) => Status::Resolved,
-            None if needs_review(&record) => Status::Open,
-            None => Status::NoReview,
+    pub(super) fn json(&self) -> Json<'_> {
+        let status = match self.resolved_ms {
+            Some(_) => "resolved",
+            None if self.is_open() => "open",
+            None => "no_review",
         };
-        Ok(Self { id, status, record, resolved_at, note })
+        let (resolved_at, note) = (self.resolved_ms.map(when::rfc3339), self.note());
+        Json {
+            id: self.filed_id(),
+            status,
+            record: &self.record,
+            count: self.count,
+            resolved_at,
+            note,
+            records: None,
+        }
     }
 
-    pub(super) fn find(db: &Connection, id: i64) -> Result<Option<Self>> {
-        let mut select = db.prepare_cached(&format!("{SELECT} WHERE id = ?"))?;
-        select.query_and_then([id], Self::from_row)?.next().transpose()
+    /// An effect whose process is gone has none until someone who may write has filed it.
+    pub(super) fn filed_id(&self) -> Option<i64> {
+        Some(self.id).filter(|id| *id > 0)
     }
 
     pub(super) const fn is_open_doubt(&self) -> bool {
-        matches!(self.status, Status::Open) && self.record.in_doubt()
+        self.is_open() && self.in_doubt()
     }
 
     pub(super) const fn label(&self) -> &'static str {
-        match self.status {
-            Status::Open if self.is_open_doubt() => "IN DOUBT",
-            Status::Open => "open",
-            Status::Resolved => "resolved",
-            Status::NoReview => "no review",
+        match self.resolved_ms {
+            Some(_) => "resolved",
+            None if self.is_open_doubt() => "IN DOUBT",
+            None if self.is_open() => "open",
+            None => "no review",
         }
     }
 }
 
-fn rfc3339<S: Serializer>(ms: &Option<i64>, serializer: S) -> Result<S::Ok, S::Error> {
-    ms.map(when::rfc3339).serialize(serializer)
+/// The effects that are in doubt and not yet filed, with the columns of `records`.
+pub(super) fn unfiled() -> String {
+    format!(
+        "(SELECT 0 AS id, started_ms, function, '' AS tag, 'unfinished' AS outcome, idempotency_key,
+                 1 AS needs_review, 1 AS in_doubt, CAST(NULL AS BIGINT) AS resolved_ms, NULL AS note,
+                 1 AS failed_calls, record
+          FROM intents WHERE {}) AS unfiled",
+        crate::books::LAPSED
+    )
 }
 
 pub(super) fn parse_id(typed: &str) -> Result<i64, &'static str> {
@@ -72,29 +80,31 @@ pub(super) fn parse_id(typed: &str) -> Result<i64, &'static str> {
     id.map_err(|_| "an id is a number from the first column of `list`")
 }
 
-/// Runs `change` on the records that fit `condition`, a few at a time. One long transaction would
-/// lock out the services that write to the store, and their records would go to the log.
+/// Gives `change` the ids of the records that fit `condition`, a few at a time. One long transaction
+/// would lock out the services that write to the store, and their records would go to the log.
 pub(super) fn in_steps(
     store: &Store,
     condition: &Condition,
-    mut change: impl FnMut(&Connection, &Condition) -> Result<()>,
+    mut change: impl FnMut(&Store, Vec<i64>) -> Result<()>,
 ) -> Result<()> {
+    // `IS TRUE` keeps both stores from choosing an index that is not in order of id.
+    let select = |range: &str| {
+        format!(
+            "SELECT id FROM records WHERE ({}) IS TRUE AND {range} ORDER BY id LIMIT 1000",
+            condition.sql
+        )
+    };
+    let with = |more| [condition.values.clone(), more].concat();
     // Records that arrive from now on have not been seen by anyone.
-    let newest: Option<i64> =
-        store.db.query_one("SELECT max(id) FROM records", [], |row| row.get(0))?;
-    let mut done = 0;
+    let (newest, mut done): (i64, i64) = (store.one("SELECT max(id) FROM records", &[])?.take(), 0);
     loop {
-        let rest = condition.clone().and("id > ?", Some(done)).and("id <= ?", newest.or(Some(0)));
-        let select = format!(
-            "SELECT json_group_array(id), max(id) FROM
-             (SELECT id FROM records NOT INDEXED WHERE {} ORDER BY id LIMIT 1000)",
-            rest.sql
-        );
-        let step = store.db.query_one(&select, rest.params(), |row| row.try_into())?;
-        let (ids, Some(last)): (String, Option<i64>) = step else { return Ok(()) };
-        let transaction = store.begin()?;
-        change(&transaction, &condition.clone().with_ids(ids))?;
-        transaction.commit()?;
+        let ids: Vec<i64> =
+            store.all(&select("id > ? AND id <= ?"), &with(values![done, newest]), Row::take)?;
+        let Some(&last) = ids.last() else { return Ok(()) };
+        let db = store.begin()?;
+        db.take_turn()?;
+        change(&db, db.all(&select("id IN (?)"), &with(values![ids]), Row::take)?)?;
+        db.commit()?;
         done = last;
         thread::sleep(Duration::from_millis(3));
     }

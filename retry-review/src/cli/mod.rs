@@ -17,9 +17,9 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::{
-    Error,
+    books,
+    db::{Access, Address, Store},
     error::Cause,
-    store::{Access, Store},
 };
 use output::Output;
 
@@ -30,12 +30,13 @@ use output::Output;
     after_help = "Times are UTC. Exit status: 0 done, 1 failed, 2 bad usage, 3 `tally --check` found something."
 )]
 struct Arguments {
-    /// The store that `retry_review::install` writes to
+    /// The store that `retry_review::install` writes to: a file, or a postgres:// URL
     #[arg(
         long,
         global = true,
-        value_name = "PATH",
+        value_name = "STORE",
         env = "RETRY_REVIEW_DB",
+        hide_env_values = true,
         default_value = "review.db"
     )]
     db: PathBuf,
@@ -48,7 +49,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List the open items: those in doubt first, then the oldest
+    /// List the failing jobs, one line each: those in doubt first, then the oldest
     List(list::List),
     /// Show one item, with its attempts as a timeline
     Show(show::Show),
@@ -78,11 +79,13 @@ pub fn main() -> ExitCode {
 fn run(arguments: &Arguments, status: &mut ExitCode) -> Result<()> {
     let Arguments { db: path, json, command } = arguments;
     let writes = matches!(command, Command::Resolve(_) | Command::Prune(_));
-    let store = Store::open(path, if writes { Access::Write } else { Access::Read })
-        .map_err(|cause| Error::new(path, cause))?;
+    let address = Address::parse(path)?;
+    let store = Store::open(&address, if writes { Access::Write } else { Access::Read })
+        .map_err(|cause| address.error(cause))?;
+    // A reader who may not write is shown the same effects where they lie.
+    let _ = books::sweep(&store);
     if !writes {
-        // One snapshot for all of a command's queries.
-        store.db.execute_batch("BEGIN")?;
+        store.begin_snapshot().map_err(|cause| address.error(cause))?;
     }
     let mut out = Output::new(*json);
     let done = match command {
@@ -93,11 +96,7 @@ fn run(arguments: &Arguments, status: &mut ExitCode) -> Result<()> {
         Command::Tally(tally) => tally.run(&store, &mut out, status),
     };
     done.map_err(|error| {
-        let cause = error.downcast::<rusqlite::Error>().map(Cause::from);
-        match cause.or_else(anyhow::Error::downcast) {
-            Ok(cause) => Error::new(path, cause).into(),
-            Err(error) => error,
-        }
+        error.downcast::<Cause>().map_or_else(|other| other, |cause| address.error(cause).into())
     })?;
     Ok(out.flush()?)
 }

@@ -39,18 +39,27 @@ impl Output {
     pub(super) fn table(
         &mut self,
         heading: &[&str],
-        rows: impl Iterator<Item = Result<Row>>,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Result<usize> {
+        self.table_of(heading, |push| rows.into_iter().try_for_each(push))
+    }
+
+    /// [`table`](Self::table), for more rows than should be held.
+    pub(super) fn table_of(
+        &mut self,
+        heading: &[&str],
+        fill: impl FnOnce(&mut dyn FnMut(Row) -> Result<()>) -> Result<()>,
     ) -> Result<usize> {
         let mut table = TabWriter::new(&mut self.stdout).ansi(true).minwidth(0);
         let mut count = 0;
-        for row in rows {
+        fill(&mut |row| {
             if count % PAGE == 0 && !heading.is_empty() {
                 table.flush()?;
                 table.write_all(Row::new(HEADING, heading).0.as_bytes())?;
             }
-            table.write_all(row?.0.as_bytes())?;
             count += 1;
-        }
+            Ok(table.write_all(row.0.as_bytes())?)
+        })?;
         table.flush()?;
         Ok(count)
     }
@@ -64,16 +73,24 @@ impl Output {
         Ok(self.stdout.write_all(text::json(&serde_json::to_string(value)?).as_bytes())?)
     }
 
-    /// Prints a JSON array, one value a line, without holding it.
-    pub(super) fn array<T: Serialize>(
+    /// Prints a JSON array, one value a line.
+    pub(super) fn array(&mut self, values: &[impl Serialize]) -> Result<()> {
+        self.array_of(|push| {
+            values.iter().try_for_each(|value| push(&serde_json::to_string(value)?))
+        })
+    }
+
+    /// [`array`](Self::array), for more values than should be held. Each comes as compact JSON.
+    pub(super) fn array_of(
         &mut self,
-        values: impl Iterator<Item = Result<T>>,
+        fill: impl FnOnce(&mut dyn FnMut(&str) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
         self.syntax("[")?;
-        for (index, value) in values.enumerate() {
-            self.syntax(if index == 0 { "\n" } else { ",\n" })?;
-            self.value(&value?)?;
-        }
+        let mut separator = "\n";
+        fill(&mut |json| {
+            self.syntax(std::mem::replace(&mut separator, ",\n"))?;
+            Ok(self.stdout.write_all(text::json(json).as_bytes())?)
+        })?;
         Ok(self.syntax("]")?)
     }
 

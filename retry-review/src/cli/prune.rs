@@ -4,12 +4,15 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{
-    filter::{Condition, OPEN},
+    filter::Condition,
     item::in_steps,
     output::{Output, count},
     when,
 };
-use crate::store::Store;
+use crate::{
+    books::OPEN,
+    db::{Store, values},
+};
 
 #[derive(Args)]
 pub(super) struct Prune {
@@ -23,9 +26,16 @@ impl Prune {
         let old = Condition::new(&format!("NOT ({OPEN})"))
             .and("coalesce(resolved_ms, started_ms) < ?", Some(self.older_than));
         let mut pruned = 0;
-        in_steps(store, &old, |db, step| {
-            pruned +=
-                db.execute(&format!("DELETE FROM records WHERE {}", step.sql), step.params())?;
+        in_steps(store, &old, |db, ids| {
+            pruned += ids.len();
+            for (table, column) in
+                [("history", "item_id"), ("doubts", "item_id"), ("records", "id")]
+            {
+                db.execute(
+                    &format!("DELETE FROM {table} WHERE {column} IN (?)"),
+                    values![ids.clone()],
+                )?;
+            }
             Ok(())
         })?;
         let sentence = format!(

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
-use rusqlite::Connection;
 use serde::Serialize;
 
 use super::{
-    filter::{Condition, Filter, OPEN, Several, not_blank},
-    item::{Item, Status, in_steps, parse_id},
+    filter::{Filter, Several, not_blank},
+    item::{in_steps, parse_id},
     output::{Output, count_with_doubts},
     when,
 };
-use crate::{store::Store, time};
+use crate::{books::OPEN, db::Store, item};
 
 #[derive(Args)]
 pub(super) struct Resolve {
@@ -42,47 +41,29 @@ impl Resolve {
         match (self.ids.is_empty(), self.filter.is_empty()) {
             (true, true) if !self.all => bail!("say what to resolve: ids, a filter or --all"),
             (false, false) => bail!("give ids or a filter, not both"),
-            (false, true) => self.by_id(store, &mut total)?,
+            (false, true) => {
+                let ids = Vec::from_iter(BTreeSet::from_iter(self.ids.iter().copied()));
+                total.add(&item::close_all(store, ids, &self.note, |at| {
+                    format!(" at {} UTC", when::moment(at))
+                })?);
+            }
             (true, _) => {
                 let mut condition = self.filter.condition(store, Several::Refuse)?;
                 condition.sql = format!("{OPEN} AND {}", condition.sql);
-                in_steps(store, &condition, |db, step| self.close(db, step, &mut total))?;
+                in_steps(store, &condition, |db, ids| {
+                    total.add(&item::close(db, ids, &self.note)?);
+                    Ok(())
+                })?;
             }
         }
         let items = count_with_doubts(total.resolved, "item", total.in_doubt);
         out.answer(&total, &format!("Resolved {items}."))
     }
+}
 
-    fn by_id(&self, store: &Store, total: &mut Resolved) -> Result<()> {
-        let ids: BTreeSet<_> = self.ids.iter().copied().collect();
-        let db = store.begin()?;
-        let mut faults = Vec::new();
-        for &id in &ids {
-            faults.push(match Item::find(&db, id)? {
-                None => format!("there is no item {id}"),
-                Some(Item { status: Status::Open, .. }) => continue,
-                Some(Item { resolved_at: Some(at), .. }) => {
-                    format!("item {id} was already resolved at {} UTC", when::moment(at))
-                }
-                Some(_) => format!("item {id} needs no review"),
-            });
-        }
-        ensure!(faults.is_empty(), "{}. Nothing was changed", faults.join("; "));
-        self.close(&db, &Condition::new(OPEN).with_ids(serde_json::to_string(&ids)?), total)?;
-        Ok(db.commit()?)
-    }
-
-    fn close(&self, db: &Connection, items: &Condition, total: &mut Resolved) -> Result<()> {
-        let mut update = db.prepare_cached(&format!(
-            "UPDATE records NOT INDEXED SET resolved_ms = ?, note = ? WHERE {} RETURNING in_doubt",
-            items.sql
-        ))?;
-        let set = [time::now().into(), self.note.clone().into()];
-        let values = rusqlite::params_from_iter(set.iter().chain(&items.values));
-        for in_doubt in update.query_map(values, |row| row.get::<_, bool>(0))? {
-            total.resolved += 1;
-            total.in_doubt += usize::from(in_doubt?);
-        }
-        Ok(())
+impl Resolved {
+    fn add(&mut self, were_in_doubt: &[bool]) {
+        self.resolved += were_in_doubt.len();
+        self.in_doubt += were_in_doubt.iter().filter(|was| **was).count();
     }
 }

@@ -7,11 +7,16 @@ use clap::Args;
 use retry_runtime::{Outcome, Record};
 
 use super::{
-    item::{Item, parse_id},
+    item::parse_id,
     output::{ALARM, Output, PLAIN, Row, count, or_dash},
     when,
 };
-use crate::{store::Store, time};
+use crate::{
+    Item,
+    db::{Store, values},
+    error::Cause,
+    time,
+};
 
 const HEADING: [&str; 7] = ["ATTEMPT", "AT", "TOOK", "THEN WAITED", "RESULT", "TAG", "MESSAGE"];
 
@@ -24,14 +29,29 @@ pub(super) struct Show {
 
 impl Show {
     pub(super) fn run(&self, store: &Store, out: &mut Output) -> Result<()> {
-        let item = Item::find(&store.db, self.id)?
-            .with_context(|| format!("there is no item {}", self.id))?;
+        let item =
+            Item::find(store, self.id)?.with_context(|| format!("there is no item {}", self.id))?;
+        let sql = "SELECT record FROM history WHERE item_id = ? ORDER BY ended_ms, started_ms DESC";
+        let records =
+            store.all(sql, &values![self.id], |row| serde_json::from_str(&row.take::<String>()))?;
+        let records: Result<Vec<Record>, _> = records.into_iter().collect();
+        let mut records = records.map_err(|error| Cause::Unparsable(self.id, error))?;
+        let is_summary = !records.is_empty();
+        records.extend((!is_summary).then(|| item.record.clone()));
         if out.json {
-            return out.answer(&item, "");
+            let mut json = item.json();
+            json.records = Some(&records);
+            return out.answer(&json, "");
         }
-        out.table(&[], summary(&item).into_iter().map(Ok))?;
-        out.line(PLAIN, "")?;
-        out.table(&HEADING, timeline(&item.record).into_iter().map(Ok))?;
+        out.table(&[], summary(&item, is_summary))?;
+        for record in &records {
+            if is_summary {
+                out.line(PLAIN, "")?;
+                out.table(&[], rows(facts(record)))?;
+            }
+            out.line(PLAIN, "")?;
+            out.table(&HEADING, timeline(record))?;
+        }
         if item.is_open_doubt() {
             out.line(PLAIN, "")?;
             out.line(
@@ -43,28 +63,49 @@ impl Show {
     }
 }
 
-fn summary(item: &Item) -> Vec<Row> {
-    let record = &item.record;
-    let utc = |ms| format!("{} UTC", when::moment(ms));
+type Fact = (&'static str, Option<String>);
+
+fn rows(facts: impl IntoIterator<Item = Fact>) -> Vec<Row> {
+    facts.into_iter().filter_map(|(name, value)| Some(Row::new(PLAIN, &[name, &value?]))).collect()
+}
+
+fn utc(ms: i64) -> String {
+    format!("{} UTC", when::moment(ms))
+}
+
+fn summary(item: &Item, is_summary: bool) -> Vec<Row> {
+    let job = vec![
+        ("Job", Some(item.function().to_owned())),
+        ("Key", item.key().map(str::to_owned)),
+        ("Failed", Some(count(item.count, "time"))),
+    ];
+    let name = [("Item", Some(format!("{} ({})", item.id, item.label())))];
+    let status = [("Resolved", item.resolved_ms.map(utc)), ("Note", item.note.clone())];
+    rows(name.into_iter().chain(if is_summary { job } else { facts(&item.record) }).chain(status))
+}
+
+fn facts(record: &Record) -> Vec<Fact> {
     let attempts = count(record.attempt_count(), "attempt");
     let doubt = if record.in_doubt() { ", in doubt" } else { "" };
-    let fields = [
-        ("Item", Some(format!("{} ({})", item.id, item.label()))),
+    let outcome = match record.outcome() {
+        Outcome::Unfinished => {
+            "unfinished: its process ended before the caller had a result".into()
+        }
+        outcome => format!("{outcome} after {attempts}{doubt}"),
+    };
+    let facts = [
         ("Function", Some(format!("{} ({})", record.function(), record.effect()))),
         ("Started", Some(utc(time::millis(record.started_at())))),
-        ("Outcome", Some(format!("{} after {attempts}{doubt}", record.outcome()))),
+        ("Outcome", Some(outcome)),
         ("Tag", record.tag().map(str::to_owned)),
         ("Key", record.idempotency_key().map(str::to_owned)),
-        ("Resolved", item.resolved_at.map(utc)),
-        ("Note", item.note.clone()),
     ];
     let effects = record.inner_effects().map(|(function, key)| {
         format!("{function}, {}", key.map_or("with no key".into(), |key| format!("key {key}")))
     });
     let unnamed = record.inner_effect_count().saturating_sub(effects.len() as u64);
     let inside = effects.chain((unnamed > 0).then(|| format!("and {unnamed} more")));
-    let fields = fields.into_iter().chain(inside.map(|effect| ("Inside", Some(effect))));
-    fields.filter_map(|(name, value)| Some(Row::new(PLAIN, &[name, &value?]))).collect()
+    facts.into_iter().chain(inside.map(|effect| ("Inside", Some(effect)))).collect()
 }
 
 fn timeline(record: &Record) -> Vec<Row> {

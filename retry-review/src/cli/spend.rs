@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use serde::Serialize;
 
 use super::{
     filter::Condition,
     output::{PLAIN, Row, or_dash},
     when,
+};
+use crate::{
+    db::{self, Store},
+    error::Cause,
 };
 
 pub(super) const HEADING: [&str; 8] =
@@ -35,30 +38,34 @@ struct Payoff {
 }
 
 impl Spend {
-    /// The query for each function's spend, or for the sum of all.
-    pub(super) fn select(condition: &Condition, by_function: bool) -> String {
-        let function = if by_function { "function" } else { "NULL" };
-        let payoffs =
-            [1, 2, 3, 4].map(|n| format!("sum(tried * (nth = {n})), sum(paid_off * (nth = {n}))"));
-        format!(
-            "SELECT {function}, class, sum(tried), sum(time_ms), {} FROM weekly_retries
-             WHERE {} GROUP BY 1, 2 ORDER BY 1, 2 DESC",
+    /// Each function's spend, or the sum of all.
+    pub(super) fn read(
+        store: &Store,
+        condition: &Condition,
+        by_function: bool,
+    ) -> Result<Vec<Self>, Cause> {
+        let function = if by_function { "function" } else { "CAST(NULL AS TEXT)" };
+        let sum =
+            |column, test: &str| format!("CAST(sum({column}) FILTER (WHERE {test}) AS BIGINT)");
+        let payoffs = [1, 2, 3, 4]
+            .map(|n| ["tried", "paid_off"].map(|it| sum(it, &format!("nth = {n}"))).join(", "));
+        let sql = format!(
+            "SELECT {function}, class, {}, {}, {} FROM weekly_retries WHERE {} GROUP BY 1, 2 ORDER BY 1, 2 DESC",
+            sum("tried", "TRUE"),
+            sum("time_ms", "TRUE"),
             payoffs.join(", "),
             condition.sql
-        )
-    }
-
-    pub(super) fn from_row(row: &rusqlite::Row) -> Result<Self> {
-        let payoff = |at| anyhow::Ok(Payoff { tried: row.get(at)?, paid_off: row.get(at + 1)? });
-        Ok(Self {
-            function: row.get(0)?,
-            class: row.get(1)?,
-            extra_attempts: row.get(2)?,
-            time_ms: row.get(3)?,
-            first: payoff(4_usize)?,
-            second: payoff(6)?,
-            third: payoff(8)?,
-            later: payoff(10)?,
+        );
+        let payoff = |row: &mut db::Row| Payoff { tried: row.take(), paid_off: row.take() };
+        store.all(&sql, &condition.values, |row| Self {
+            function: row.take(),
+            class: row.take(),
+            extra_attempts: row.take(),
+            time_ms: row.take(),
+            first: payoff(row),
+            second: payoff(row),
+            third: payoff(row),
+            later: payoff(row),
         })
     }
 

@@ -1,19 +1,21 @@
 //! `retry-review tally`.
 
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
 use super::{
-    filter::{Condition, Names, OPEN, Several},
+    filter::{Condition, Names, Several},
+    item::unfiled,
     output::{ALARM, Output, PLAIN, Row, WARNING, count, or_dash},
     spend::{self, Spend},
     when,
 };
 use crate::{
-    store::Store,
+    books::OPEN,
+    db::{self, Store, values},
     time::{self, WEEK_MS},
 };
 
@@ -55,7 +57,7 @@ struct Week {
 #[derive(Serialize)]
 struct Summary {
     /// Pairs of a function and a tag.
-    persistent: i64,
+    persistent: usize,
     open: i64,
     open_in_doubt: i64,
     unstored: i64,
@@ -68,45 +70,36 @@ impl Tally {
         let names = self.names.condition(store, Several::Accept)?;
         let class = self.class.as_deref().map(str::to_lowercase);
         let shown = names.clone().and("week_ms >= ?", since).and("class = ?", class);
-        let weeks = select_weeks(&shown);
-
-        let select = format!(
-            "SELECT count(DISTINCT json_array(function, tag)) FILTER (WHERE persistent),
-                    coalesce(max(calls), 1) FROM ({weeks})"
-        );
-        let (persistent, most): (i64, i64) =
-            store.db.query_one(&select, shown.params(), |row| row.try_into())?;
-        let summary = Summary::read(store, &names, since, persistent)?;
+        let weeks = store.all(&select_weeks(&shown), &shown.values, Week::from_row)?;
+        let persistent =
+            weeks.iter().filter(|week| week.persistent).map(|week| (&week.function, &week.tag));
+        let summary =
+            Summary::read(store, &names, since, persistent.collect::<HashSet<_>>().len())?;
         if self.check && (summary.persistent > 0 || summary.open_in_doubt > 0) {
             *status = CHECK_FAILED.into();
         }
 
-        let mut weeks =
-            store.db.prepare(&format!("{weeks} ORDER BY week_ms, calls DESC, function, tag"))?;
-        let weeks = weeks.query_and_then(shown.params(), Week::from_row)?;
-        let mut by_function = store.db.prepare(&Spend::select(&shown, true))?;
-        let by_function = by_function.query_and_then(shown.params(), Spend::from_row)?;
-        let mut by_class = store.db.prepare(&Spend::select(&shown, false))?;
-        let by_class = by_class.query_and_then(shown.params(), Spend::from_row)?;
+        let (by_function, by_class) =
+            (Spend::read(store, &shown, true)?, Spend::read(store, &shown, false)?);
         if out.json {
             out.syntax("{\"summary\":")?;
             out.value(&summary)?;
             out.syntax(",\n\"weeks\":")?;
-            out.array(weeks)?;
+            out.array(&weeks)?;
             out.syntax(",\n\"spend\":")?;
-            out.array(by_class)?;
+            out.array(&by_class)?;
             out.syntax(",\n\"spend_by_function\":")?;
-            out.array(by_function)?;
+            out.array(&by_function)?;
             return Ok(out.syntax("}\n")?);
         }
 
-        if out.table(&HEADING, weeks.map(|week| Ok(week?.row(most))))? == 0 {
+        let most = weeks.iter().map(|week| week.calls).max().unwrap_or(1);
+        if out.table(&HEADING, weeks.into_iter().map(|week| week.row(most)))? == 0 {
             let since = since.map(|since| format!(" since the start of {}", when::week(since)));
             out.line(PLAIN, &format!("No failures{}.", since.unwrap_or_default()))?;
         }
         out.line(PLAIN, "")?;
-        if out.table(&spend::HEADING, by_function.chain(by_class).map(|spend| Ok(spend?.row())))?
-            > 0
+        if out.table(&spend::HEADING, by_function.into_iter().chain(by_class).map(Spend::row))? > 0
         {
             out.line(PLAIN, "")?;
         }
@@ -117,25 +110,33 @@ impl Tally {
 /// Calls that neither recovered nor went to review (expected, cancelled) are no sign of a fault.
 fn select_weeks(shown: &Condition) -> String {
     format!(
-        "SELECT week_ms, function, nullif(tag, '') AS tag, group_concat(class, '/'),
-                sum(calls) AS calls, sum(recovered), sum(to_review), sum(in_doubt),
+        "SELECT week_ms, function, nullif(tag, ''), string_agg(class, '/' ORDER BY class),
+                CAST(sum(calls) AS BIGINT), CAST(sum(recovered) AS BIGINT),
+                CAST(sum(to_review) AS BIGINT), CAST(sum(in_doubt) AS BIGINT),
                 sum(recovered + to_review) > 0 AND EXISTS (
                     SELECT 1 FROM weekly_calls AS other
                     WHERE other.week_ms IN (this.week_ms - {WEEK_MS}, this.week_ms + {WEEK_MS})
                       AND other.function = this.function AND other.tag = this.tag
                       AND other.recovered + other.to_review > 0
-                ) AS persistent
-         FROM weekly_calls AS this WHERE {} GROUP BY week_ms, function, this.tag",
+                )
+         FROM weekly_calls AS this WHERE {} GROUP BY week_ms, function, tag ORDER BY 1, 5 DESC, 2, tag",
         shown.sql
     )
 }
 
 impl Week {
-    fn from_row(row: &rusqlite::Row) -> Result<Self> {
-        let (week, function, tag, class, calls, recovered, to_review, in_doubt, persistent) =
-            row.try_into()?;
-        let week = when::week(week);
-        Ok(Self { week, function, tag, class, calls, recovered, to_review, in_doubt, persistent })
+    fn from_row(row: &mut db::Row) -> Self {
+        Self {
+            week: when::week(row.take()),
+            function: row.take(),
+            tag: row.take(),
+            class: row.take(),
+            calls: row.take(),
+            recovered: row.take(),
+            to_review: row.take(),
+            in_doubt: row.take(),
+            persistent: row.take(),
+        }
     }
 
     fn row(self, most: i64) -> Row {
@@ -158,18 +159,24 @@ impl Week {
 }
 
 impl Summary {
-    fn read(store: &Store, names: &Condition, since: Option<i64>, persistent: i64) -> Result<Self> {
-        let select = format!(
-            "SELECT count(*), coalesce(sum(in_doubt), 0) FROM records WHERE {OPEN} AND {}",
-            names.sql
-        );
-        let (open, open_in_doubt) =
-            store.db.query_one(&select, names.params(), |row| row.try_into())?;
-        let unstored = store.db.query_one(
-            "SELECT coalesce(sum(records), 0) FROM weekly_unstored WHERE week_ms >= ?",
-            [since.unwrap_or(i64::MIN)],
-            |row| row.get(0),
-        )?;
+    fn read(
+        store: &Store,
+        names: &Condition,
+        since: Option<i64>,
+        persistent: usize,
+    ) -> Result<Self> {
+        let (mut open, mut open_in_doubt) = (0, 0);
+        for source in ["records", &unfiled()] {
+            let sql = format!(
+                "SELECT count(*), CAST(sum(in_doubt) AS BIGINT) FROM {source} WHERE {OPEN} AND {}",
+                names.sql
+            );
+            let mut row = store.one(&sql, &names.values)?;
+            open += row.take::<i64>();
+            open_in_doubt += row.take::<i64>();
+        }
+        let sql = "SELECT CAST(sum(records) AS BIGINT) FROM weekly_unstored WHERE week_ms >= ?";
+        let unstored = store.one(sql, &values![since.unwrap_or(i64::MIN)])?.take();
         Ok(Self { persistent, open, open_in_doubt, unstored })
     }
 

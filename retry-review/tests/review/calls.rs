@@ -2,20 +2,14 @@
 
 use std::{
     collections::BTreeSet,
-    env,
-    io::{self, BufRead, BufReader, Read},
-    path::PathBuf,
-    process::{Child, Command, Stdio},
-    thread,
+    io::{self, Read},
     time::Duration,
 };
 
 use retry_runtime::{retry, testing};
 use tokio::task::JoinSet;
 
-use crate::support::{Db, unstored_in};
-
-const STORE: &str = "RETRY_REVIEW_TEST_STORE";
+use crate::support::{Db, copy, finish, returned, store_of_copy, unstored_in};
 
 #[retry(transient = 1, effect = "effectful")]
 async fn charge(idempotency_key: &str) -> io::Result<()> {
@@ -37,38 +31,6 @@ async fn fail(key: String) {
     let error = testing::no_wait(charge(&key)).await.unwrap_err();
     assert_eq!(error.to_string(), format!("no answer for {key}"));
     println!("\nreturned {key}");
-}
-
-/// The store to write to, if this process is a copy.
-fn store_of_copy() -> Option<PathBuf> {
-    env::var_os(STORE).map(PathBuf::from)
-}
-
-/// Runs the current test again in another process, after the shell commands in `setup`.
-fn copy(db: &Db, setup: &str) -> Child {
-    Command::new("sh")
-        .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
-        .arg(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
-        .env(STORE, &db.path)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-/// Waits for a copy to pass, and gives what it wrote to standard error.
-fn finish(child: Child) -> String {
-    let output = child.wait_with_output().unwrap();
-    let errors = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success(), "{errors}");
-    errors
-}
-
-fn returned(output: impl Read) -> impl Iterator<Item = String> {
-    let lines = BufReader::new(output).lines().map(Result::unwrap);
-    lines.filter_map(|line| line.strip_prefix("returned ").map(str::to_owned))
 }
 
 #[tokio::test]
@@ -100,7 +62,8 @@ async fn writers_killed_in_mid_run_lose_no_call_that_returned() {
     let distinct: BTreeSet<_> = stored.iter().collect();
     assert_eq!(distinct.len(), stored.len());
     assert_eq!(promised.iter().find(|key| !distinct.contains(key)), None);
-    assert_eq!(db.json(&["tally"])["spend"][0]["extra_attempts"], stored.len());
+    let ended = db.keys(&["--outcome", "exhausted"]).len();
+    assert_eq!(db.json(&["tally"])["spend"][0]["extra_attempts"], ended);
     assert_eq!(
         db.sql().query_one("PRAGMA integrity_check", [], |row| row.get(0)),
         Ok("ok".to_owned())
@@ -117,9 +80,9 @@ async fn a_call_is_committed_before_it_returns_even_on_a_paused_clock() {
     let db = rusqlite::Connection::open(path).unwrap();
     let stored = || db.query_one("SELECT count(*) FROM records", [], |row| row.get(0));
     for round in 1..=20 {
-        charge("async").await.unwrap_err();
+        charge(&format!("async-{round}")).await.unwrap_err();
         assert_eq!(stored(), Ok(2 * round - 1));
-        charge_blocking("blocking").unwrap_err();
+        charge_blocking(&format!("blocking-{round}")).unwrap_err();
         assert_eq!(stored(), Ok(2 * round));
     }
 }
@@ -134,7 +97,7 @@ async fn processes_that_create_the_store_at_once_share_it() {
         return testing::no_wait(read()).await.unwrap();
     }
     for _ in 0..5 {
-        let db = Db::absent();
+        let db = Db::new();
         let mut children: Vec<_> = (0..8).map(|_| copy(&db, "")).collect();
         children.iter_mut().for_each(|child| drop(returned(child.stdout.as_mut().unwrap()).next()));
         children.iter_mut().for_each(|child| drop(child.stdin.take()));
@@ -162,6 +125,8 @@ async fn a_full_store_sends_the_rest_to_standard_error() {
     assert!(errors.contains(&format!("counted {}\n", logged.len())));
     keys.extend(logged.iter().map(|record| record["idempotency_key"].as_str().unwrap().to_owned()));
     keys.sort_by_key(|key| key.parse::<usize>().unwrap());
+    // An effect whose record was logged is never struck out.
+    keys.dedup();
     assert_eq!(keys, (0..CALLS).map(|n| n.to_string()).collect::<Vec<_>>());
 }
 
@@ -215,7 +180,7 @@ async fn a_hung_store_sends_records_to_the_log_and_lets_the_process_end() {
         }
         return;
     }
-    let db = Db::with([crate::support::open("before")]);
+    let db = Db::file_with([crate::support::open("before")]);
     db.sql().execute_batch(HANG).unwrap();
     let errors = finish(copy(&db, ""));
     assert_eq!(unstored_in(&errors).len(), 3, "{errors}");

@@ -1,11 +1,11 @@
 //! Which files are opened, which are refused, and what is left of them.
 
-use std::{collections::BTreeMap, ffi::OsString, fs};
+use std::{collections::BTreeMap, ffi::OsString, fs, process::Stdio, thread, time::Duration};
 
 use rusqlite::config::DbConfig;
 use serde_json::json;
 
-use crate::support::{Db, open, send};
+use crate::support::{Db, open, recovered, send, tool};
 
 const COMMANDS: [&[&str]; 5] =
     [&["list"], &["show", "1"], &["tally"], &["prune"], &["resolve", "1", "--note", "x"]];
@@ -59,11 +59,11 @@ fn another_programs_database_is_left_untouched() {
 
 #[test]
 fn a_newer_schema_is_left_untouched() {
-    let db = Db::with([open("a")]);
-    db.sql().execute_batch("PRAGMA user_version = 2").unwrap();
-    assert_refused_untouched(&db, "schema version 2 is newer");
+    let db = Db::file_with([open("a")]);
+    db.sql().execute_batch("PRAGMA user_version = 4").unwrap();
+    assert_refused_untouched(&db, "schema version 4 is newer");
 
-    let db = Db::with([open("a")]);
+    let db = Db::file_with([open("a")]);
     crash_after(&db, "PRAGMA user_version = 3");
     assert_refused_untouched(&db, "schema version 3 is newer");
 }
@@ -129,23 +129,101 @@ fn the_guards_of_one_file_share_it() {
     assert_eq!(db.keys(&[]), ["a", "b"]);
 }
 
-#[test]
-fn a_version_1_file_is_read_and_extended() {
+fn version_1() -> Db {
     let db = Db::absent();
     fs::write(&db.path, include_bytes!("../fixtures/v1.db")).unwrap();
+    db
+}
+
+fn version(db: &Db) -> i64 {
+    db.sql().query_one("PRAGMA user_version", [], |row| row.get(0)).unwrap()
+}
+
+fn all_that_is_shown(db: &Db) -> Vec<String> {
+    let commands: [&[&str]; 6] = [
+        &["list"],
+        &["list", "--all", "--json"],
+        &["list", "-o", "exhausted"],
+        &["list", "--resolved"],
+        &["show", "1"],
+        &["tally"],
+    ];
+    commands.iter().map(|command| db.text(command)).collect()
+}
+
+#[test]
+fn a_version_1_file_is_read_as_it_is_and_upgraded_whole_by_the_first_writer() {
+    let db = version_1();
     assert_eq!(db.keys(&[]), ["order-17", "doc-2"]);
     assert_eq!(db.json(&["show", "3"])["note"], "rotated the key");
     assert_eq!(db.json(&["show", "1"])["failures"][1]["tag"], "http_504");
     let summary = json!({"persistent": 1, "open": 2, "open_in_doubt": 1, "unstored": 0});
     assert_eq!(db.json(&["tally"])["summary"], summary);
+    let before = all_that_is_shown(&db);
+    assert_eq!(version(&db), 1, "processes of the older release can go on writing");
+
+    db.sql().execute_batch("UPDATE sqlite_sequence SET seq = 9").unwrap();
+    drop(retry_review::Queue::open(&db.path).unwrap());
+    assert_eq!((version(&db), all_that_is_shown(&db)), (2, before));
     db.add([open("new")]);
-    assert_eq!(db.json(&["show", "5"])["idempotency_key"], "new");
+    assert_eq!(db.json(&["show", "10"])["idempotency_key"], "new", "no id is used twice");
+
+    let item = db.json(&["show", "1"]);
+    let mut success = recovered("order-17", item["started_at"].as_str().unwrap());
+    success["function"] = item["function"].clone();
+    db.add([success]);
+    assert_eq!(db.keys(&[]), ["doc-2", "new"]);
 
     let schema = |db: &Db| -> String {
-        let select = "SELECT group_concat(sql) FROM sqlite_schema";
+        let select = "SELECT group_concat(sql, '' ORDER BY name) FROM sqlite_schema";
         db.sql().query_one(select, [], |row| row.get(0)).unwrap()
     };
-    assert_eq!(schema(&db), schema(&Db::with([open("a")])), "a new schema needs a new version");
+    assert_eq!(
+        schema(&db),
+        schema(&Db::file_with([open("a")])),
+        "a new schema needs a new version"
+    );
+}
+
+#[test]
+fn an_upgrade_that_is_killed_leaves_one_version_or_the_other() {
+    let db = version_1();
+    let copies = "INSERT INTO records (started_ms, function, tag, idempotency_key, needs_review, in_doubt, record)
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
+        SELECT started_ms, function, tag, i, 1, 1, record FROM n, records WHERE id = 1";
+    db.sql().execute_batch(copies).unwrap();
+    let (before, mut interrupted) = (db.text(&["tally"]), 0);
+    while version(&db) == 1 {
+        let mut upgrade = tool(&db.path)
+            .args(["prune", "--before", "2000-01-01"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        thread::sleep(Duration::from_millis(5 << interrupted));
+        upgrade.kill().unwrap();
+        upgrade.wait().unwrap();
+        assert_eq!(db.text(&["tally"]), before);
+        interrupted += 1;
+    }
+    assert!(interrupted > 1);
+    assert_eq!(
+        db.sql().query_one("PRAGMA integrity_check", [], |row| row.get(0)),
+        Ok("ok".to_owned())
+    );
+    assert_eq!(db.sql().query_one("SELECT count(*) FROM doubts", [], |row| row.get(0)), Ok(20_001));
+}
+
+#[test]
+fn a_connection_string_never_becomes_a_file_or_shows_its_password() {
+    for (typed, cause) in [
+        ("mysql://app:SECRET@127.0.0.1:1/shop", "nor a URL that starts with postgres://"),
+        ("postgres:/app:SECRET@127.0.0.1:1/shop", "nor a URL"),
+        ("host=127.0.0.1 password=SECRET", "nor a URL"),
+        ("postgres://app:SE@SECRET@127.0.0.1:1/shop", "%40"),
+    ] {
+        let error = retry_review::install(typed).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("SECRET"), "{error}");
+    }
 }
 
 #[cfg(unix)]
@@ -182,7 +260,7 @@ fn a_user_without_rights_reads_what_it_may_and_is_told_what_it_lacks() {
         (0o777, 0o444, "1 open item", "it is read-only"),
         (0o555, 0o666, "1 open item", "its directory is read-only"),
     ] {
-        let db = Db::with([open("a")]);
+        let db = Db::file_with([open("a")]);
         set_mode(&db.path, file);
         set_mode(db.dir.path(), directory);
         let said = [run(&db, &["list"]), run(&db, &["resolve", "1", "--note", "x"])];

@@ -65,7 +65,7 @@ fn show_gives_the_whole_record_and_a_timeline() {
     let changes = json!({"outcome": "recovered", "needs_review": false, "attempt_count": 10, "failures": failures});
     let mut stored = record("k", changes);
     let db = Db::with([stored.clone()]);
-    let added = json!({"id": 1, "status": "no_review", "resolved_at": null, "note": null});
+    let added = json!({"id": 1, "status": "no_review", "count": 1, "resolved_at": null, "note": null, "records": [stored]});
     stored.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());
     assert_eq!(db.json(&["show", "#1"]), stored);
     let timeline = "\
@@ -126,8 +126,10 @@ fn prune_keeps_open_items_fresh_notes_and_the_tally() {
 
 #[test]
 fn resolve_and_prune_go_on_past_one_step() {
-    let db =
-        Db::with((0..2300).map(|n| record("k", json!({"tag": if n == 1500 { "b" } else { "a" }}))));
+    let db = Db::with(
+        (0..2300)
+            .map(|n| record(&format!("k{n}"), json!({"tag": if n == 1500 { "b" } else { "a" }}))),
+    );
     assert_eq!(db.json(&["resolve", "--tag", "a", "--note", "x"])["resolved"], 2299);
     assert_eq!(db.json(&["prune", "--older-than", "0"])["pruned"], 2299);
     assert_eq!(db.json(&["list", "--all"])[0]["tag"], "b");
@@ -149,4 +151,32 @@ fn show_names_the_effects_inside_a_call() {
     let inside: Vec<_> =
         shown.lines().filter_map(|line| line.strip_prefix("Inside")).map(str::trim).collect();
     assert_eq!(inside, ["billing::charge, key order-17", "mail::send, with no key", "and 3 more"]);
+}
+
+#[test]
+fn outcomes_and_keys_can_be_repeated() {
+    let ending = |key, outcome| record(key, json!({"outcome": outcome}));
+    let db =
+        Db::with([ending("a", "exhausted"), ending("b", "out_of_time"), ending("c", "unknown")]);
+    assert_eq!(db.keys(&["--outcome", " Out-Of-Time"]), ["b"]);
+    assert_eq!(db.keys(&["-o", "exhausted", "-o", "unknown"]), ["a", "c"]);
+    assert_eq!(db.keys(&["--key", "c", "--key", "b"]), ["b", "c"]);
+    db.refuses(&["list", "--outcome", "exausted"], "exhausted");
+    assert_eq!(db.json(&["resolve", "-o", "unknown,exhausted", "-n", "x"])["resolved"], 2);
+}
+
+#[test]
+fn the_keys_to_run_again_leave_out_what_could_be_done_twice() {
+    let db = Db::with([
+        record("failed", json!({})),
+        record("protected", json!({"in_doubt": true})),
+        record("forgotten", json!({"in_doubt": true, "started_at": days_ago(1)})),
+        record("once", json!({"in_doubt": true, "effect": "at_most_once"})),
+        record("once", json!({"function": "mail"})),
+        record("", json!({"idempotency_key": null})),
+    ]);
+    let ran = db.run(&["list", "--keys"]);
+    assert_eq!(ran.out, "protected\nfailed\n");
+    assert!(ran.err.contains("left out 4 open items"), "{}", ran.err);
+    assert_eq!(db.json(&["list", "--keys", "-f", "mail"]), json!(["once"]));
 }

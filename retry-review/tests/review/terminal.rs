@@ -13,7 +13,7 @@ fn no_field_can_steer_the_terminal() {
     let failure = json!({"attempt": 1, "class": "repairable", "tag": text, "message": text,
                          "rejected": text, "took_ms": 1, "waited_ms": 0});
     let changes = json!({"function": text, "tag": text, "attempt_count": 2, "failures": [failure]});
-    let db = Db::with([record(&text, changes.clone()), record(&text, changes)]);
+    let db = Db::with([record(&text, changes.clone()), record(&format!("{text}2"), changes)]);
     let typed = text.replace('\0', "");
     db.text(&["resolve", "2", "--note", &typed]);
 
@@ -38,9 +38,9 @@ fn columns_line_up_by_width_on_screen() {
     };
     let db = Db::with([call("a", "支払い::請求"), call("b", "pay")]);
     let expected = "\
-ID  STATUS  STARTED (UTC)        FUNCTION      OUTCOME    TAG       KEY
-1   open    2027-01-02 07:00:00  支払い::請求  exhausted  http_504  a
-2   open    2027-01-02 07:00:00  pay           exhausted  http_504  b
+ID  STATUS  STARTED (UTC)        FUNCTION      OUTCOME    TAG       KEY  FAILED  NOTE
+1   open    2027-01-02 07:00:00  支払い::請求  exhausted  http_504  a    1
+2   open    2027-01-02 07:00:00  pay           exhausted  http_504  b    1
 2 open items.
 ";
     assert_eq!(db.text(&["list"]), expected);

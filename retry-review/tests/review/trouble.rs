@@ -33,7 +33,7 @@ fn a_brief_lock_loses_nothing() {
 #[test]
 fn a_long_lock_sends_records_to_the_log_and_the_store_then_recovers() {
     let (log, _capturing) = Log::capture();
-    let db = Db::with([open("before")]);
+    let db = Db::file_with([open("before")]);
     let lock = db.sql();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     let guard = retry_review::install(&db.path).unwrap();
@@ -88,8 +88,8 @@ fn the_queue_is_bounded() {
 #[test]
 fn a_store_that_is_deleted_or_upgraded_in_use_takes_no_more() {
     let delete: fn(&Db) = |db| std::fs::remove_file(&db.path).unwrap();
-    let upgrade: fn(&Db) = |db| db.sql().execute_batch("PRAGMA user_version = 2").unwrap();
-    for (change, cause) in [(delete, "moved or deleted"), (upgrade, "version 2 is newer")] {
+    let upgrade: fn(&Db) = |db| db.sql().execute_batch("PRAGMA user_version = 3").unwrap();
+    for (change, cause) in [(delete, "moved or deleted"), (upgrade, "version 3 is newer")] {
         let (log, _capturing) = Log::capture();
         let db = Db::absent();
         let guard = retry_review::install(&db.path).unwrap();
@@ -103,7 +103,7 @@ fn a_store_that_is_deleted_or_upgraded_in_use_takes_no_more() {
 
 #[test]
 fn a_command_that_is_locked_out_names_the_store() {
-    let db = Db::with([open("a")]);
+    let db = Db::file_with([open("a")]);
     let lock = db.sql();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     let cause = "review.db\" as a review store: database is locked";

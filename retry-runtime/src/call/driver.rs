@@ -1,6 +1,6 @@
 //! The steps of the loop, and the errors and the value that pass through them.
 
-use std::{fmt::Display, mem::ManuallyDrop, pin::Pin, sync::Arc};
+use std::{error::Error, fmt::Display, mem::ManuallyDrop, pin::Pin, sync::Arc};
 
 use super::{
     attempt::InAttempt,
@@ -13,6 +13,7 @@ use super::{
 use crate::{
     context::{blocking, in_attempt},
     model::{Classify, Interrupted, Verdict},
+    record::causes::Chain,
     rules::{Decision, Reported, Settings},
     time::{CancellationToken, Clock, Limit},
     upstream::Upstream,
@@ -52,6 +53,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
             upstream.try_enter().map(|own| *serial = own).is_some()
         };
         self.state.progress.is_some()
+            || self.state.keeps_books()
             || live.is_cancelled()
             || live.upstream.is_some_and(|upstream| !is_admitted(upstream, &mut self.state.serial))
     }
@@ -74,6 +76,9 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
                     self.state.back_off(None).await;
                     None
                 };
+                if self.state.keeps_books() && refusal.is_none() && !live.is_cancelled() {
+                    Box::pin(self.state.write_down_and_wait()).await;
+                }
                 self.state.start_or_stop(live, refusal);
             }
             if self.state.has_unstored() {
@@ -164,6 +169,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         &mut self,
         error: E::Item,
         classify: impl Fn(&E::Item) -> Verdict,
+        source: impl Fn(&E::Item) -> Option<&(dyn Error + 'static)>,
         live: Live<'_>,
         interrupt: Interrupt<E>,
         mut on_retry: impl FnMut(&E::Item, &Retrying<'_>),
@@ -176,7 +182,8 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
             _ => classify(&error),
         };
         let was_polled = self.state.settings().clock == Clock::Async;
-        let failed = Failed { error: &error, verdict, was_polled, can_hold: E::CAN_HOLD };
+        let chain = Chain { error: &error, source: source(&error) };
+        let failed = Failed { error: chain, verdict, was_polled, can_hold: E::CAN_HOLD };
         let (decision, slot) = self.state.failed(&failed, live);
         if let Decision::Retry(wait) = decision {
             on_retry(&error, &self.state.retrying(verdict, wait));

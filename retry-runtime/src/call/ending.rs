@@ -10,7 +10,7 @@ use super::{
 use crate::{
     context::{self, GiveUp, Running, Trace},
     model::{Class, Classify, Effect, Interrupted, Outcome, Verdict},
-    record::tag_of,
+    record::{Record, causes::Chain, review, tag_of},
     rules::{Kept, Reported, needs_review},
     time::Clock,
 };
@@ -32,12 +32,11 @@ impl<D: Describe> CallState<D> {
         let doubt = twice.then_some("key_changed").or(is_orphan.then_some("outlived_caller"));
         let failure = self.progress.as_ref().and_then(|progress| progress.journal.last());
         // A call that only waited for its turn leaves no record.
-        if let Some(tag) = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone())) {
-            let record = self.record(Outcome::Recovered, tag, doubt.is_some(), false);
-            self.file(&record, None);
-        }
+        let tag = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone()));
+        let record = tag.map(|tag| self.record(Outcome::Recovered, tag, doubt.is_some(), false));
+        record.iter().for_each(|record| self.file(record, None));
         context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
-        self.leave(Trace::Success, key_changed);
+        self.leave(record, Trace::Success, key_changed);
     }
 
     /// Ends the call without a success. `interrupted` is its error if it holds none.
@@ -69,20 +68,23 @@ impl<D: Describe> CallState<D> {
                 || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
             is_reviewed: false,
             upstream,
+            calls: Vec::new(),
             at: Instant::now(),
         });
 
         let wants_review = needs_review(outcome, &returned.verdict, inner_is_reviewed);
         let record = self.record(outcome, tag_of(&returned.verdict), self.in_doubt(), wants_review);
-        let is_reviewed =
-            self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict))
-                || inner_is_reviewed;
+        let (record, is_reviewed) =
+            self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict));
+        let is_reviewed = is_reviewed || inner_is_reviewed;
+        self.log.iter().for_each(|log| log.lock().books.is_reviewed_inside = inner_is_reviewed);
+        let calls = self.leave(record, self.own_trace(), false);
         for give_up in give_ups {
             context::each_log(|log| {
-                log.note_give_up(GiveUp { is_reviewed, at: Instant::now(), ..give_up.clone() })
+                let (calls, at) = (calls.clone(), Instant::now());
+                log.note_give_up(GiveUp { is_reviewed, calls, at, ..give_up.clone() })
             });
         }
-        self.leave(self.own_trace(), false);
     }
 
     #[cold]
@@ -105,13 +107,12 @@ impl<D: Describe> CallState<D> {
             self.stage != Stage::Waiting && self.settings().effect.is_unrepeatable();
         let is_cut_short =
             may_be_applying || self.log.as_ref().is_some_and(|log| log.lock().hides_effect());
-        if is_cut_short || self.progress.is_some() {
-            self.file_drop(is_cut_short);
-        }
-        self.leave(if may_be_applying { Trace::Doubt } else { self.own_trace() }, false);
+        let has_news = is_cut_short || self.progress.is_some();
+        let record = has_news.then(|| self.file_drop(is_cut_short)).flatten();
+        self.leave(record, if may_be_applying { Trace::Doubt } else { self.own_trace() }, false);
     }
 
-    fn file_drop(&mut self, is_cut_short: bool) {
+    fn file_drop(&mut self, is_cut_short: bool) -> Option<Record> {
         let (now, stage, in_doubt) = (self.now(), self.stage, is_cut_short || self.in_doubt());
         if stage == Stage::Waiting {
             self.close_wait(now);
@@ -127,7 +128,12 @@ impl<D: Describe> CallState<D> {
             };
             let took = progress.since.map(|since| now.saturating_duration_since(since));
             let verdict = Verdict::cancelled().with_tag(tag);
-            progress.journal.add(progress.spent.attempts, &verdict, &message, took);
+            progress.journal.add(
+                progress.spent.attempts,
+                &verdict,
+                Chain { error: &message, source: None },
+                took,
+            );
             cause = None;
         }
         // A timeout around this call must not bring its next request forward.
@@ -136,13 +142,12 @@ impl<D: Describe> CallState<D> {
         {
             context::each_log(|log| log.now.not_before = log.now.not_before.max(Some(until)));
         }
-        if let Some(failure) = progress.journal.last() {
-            let tag = cause.unwrap_or_else(|| failure.tag.clone());
-            // A retry that was only planned has not been used.
-            let retries = progress.spent.transient.saturating_sub((stage == Stage::Waiting).into());
-            let record = self.record(Outcome::Dropped, tag, in_doubt, false);
-            self.file_failure(record, Class::Transient, retries, None);
-        }
+        let failure = progress.journal.last()?;
+        let tag = cause.unwrap_or_else(|| failure.tag.clone());
+        // A retry that was only planned has not been used.
+        let retries = progress.spent.transient.saturating_sub((stage == Stage::Waiting).into());
+        let record = self.record(Outcome::Dropped, tag, in_doubt, false);
+        self.file_failure(record, Class::Transient, retries, None).0
     }
 
     fn own_trace(&self) -> Trace {
@@ -151,12 +156,16 @@ impl<D: Describe> CallState<D> {
     }
 
     /// Tells the attempts around the call of its effect, and leaves them its records to wait for.
-    fn leave(&mut self, trace: Trace, key_changed: bool) {
+    /// Gives the ledgers' ids for its failure.
+    fn leave(&mut self, record: Option<Record>, trace: Trace, key_changed: bool) -> Vec<u64> {
         self.stage = Stage::Ended;
-        let (effect, running) = (self.settings().effect, self.running.take());
+        let effect = self.settings().effect;
         let is_keyed = effect == Effect::Effectful
             && self.described.key().is_present()
             && !(key_changed || self.progress.as_ref().is_some_and(|it| it.key_changed));
+        let has_news = review::has_ledger() && (record.is_some() || self.log.is_some());
+        let ids = if has_news { self.close_books(record, trace, is_keyed) } else { Vec::new() };
+        let running = self.running.take();
         // An effect is inside the attempts that it ends in, too.
         let has_moved = context::is_inside() && !running.as_ref().is_some_and(|it| it.is_here());
         if effect.is_unrepeatable() && has_moved {
@@ -174,6 +183,7 @@ impl<D: Describe> CallState<D> {
         if let Some(running) = running {
             running.end(trace, is_keyed);
         }
+        ids
     }
 }
 

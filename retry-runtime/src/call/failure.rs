@@ -1,7 +1,6 @@
 //! Gathers what is known of one failure, asks the rules, and acts on the answer.
 
 use std::{
-    fmt::Display,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -15,7 +14,7 @@ use super::{
 use crate::{
     context::{self, Attempted, GiveUp},
     model::{Allowances, Class, Interrupted, Outcome, Verdict},
-    record::telemetry,
+    record::{causes::Chain, telemetry},
     redact::redact,
     rules::{Decision, Facts, Kept, Slot, decide},
     time::after,
@@ -26,7 +25,7 @@ const AT_ONCE: Duration = Duration::from_millis(50);
 
 /// A failed attempt.
 pub(crate) struct Failed<'a> {
-    pub error: &'a dyn Display,
+    pub error: Chain<'a>,
     pub verdict: &'a Verdict,
     /// False for a blocking attempt.
     pub was_polled: bool,
@@ -39,15 +38,18 @@ impl Failed<'_> {
         give_up.class == self.verdict.class() && give_up.tag.as_deref() == self.verdict.tag()
     }
 
+    fn follows(&self, give_up: &GiveUp) -> bool {
+        self.was_polled || give_up.at.elapsed() < AT_ONCE
+    }
+
     /// Whether this is the failure that an inner call gave up on in the latest poll. A poll and a tag
     /// are evidence enough. Without either, the error must also quote the inner one.
     fn passes_up(&self, give_up: &GiveUp) -> bool {
         let quotes = |message: &String| {
-            redact(&format_args!("{:#}", self.error), usize::MAX)
-                .contains(message.trim_end_matches('…'))
+            redact(&self.error, usize::MAX).contains(message.trim_end_matches('…'))
         };
         self.is_like(give_up)
-            && (self.was_polled || give_up.at.elapsed() < AT_ONCE)
+            && self.follows(give_up)
             && (self.was_polled && give_up.tag.is_some() || give_up.message.iter().all(quotes))
     }
 }
@@ -70,10 +72,14 @@ impl<D: Describe> CallState<D> {
             interrupted.is_none() && recent.any(|(inner, _)| is(inner) && failed.passes_up(inner))
         };
 
+        self.note_causes(&attempted, failed);
         let progress = self.progress(now);
         let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
         let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
         progress.journal.add(failure.attempt, verdict, failed.error, took);
+        if context::is_inside() {
+            progress.journal.note_own_message(failed.error.error);
+        }
         progress.half_done = hides_effect || attempted.inside.would_repeat_effect(settings.effect);
         progress.key_changed |= live.key_changed;
         let may_have_applied = verdict.may_have_applied() || attempted.inside.left_something();
@@ -137,6 +143,15 @@ impl<D: Describe> CallState<D> {
             }
         }
         (decision, slot)
+    }
+
+    /// Notes the inner failures that ended the attempt, whether or not their errors were mapped.
+    fn note_causes(&self, attempted: &Attempted, failed: &Failed<'_>) {
+        for (inner, is_recent) in &attempted.give_ups {
+            if let Some(log) = self.log.as_ref().filter(|_| *is_recent && failed.follows(inner)) {
+                context::add_causes(&mut log.lock().books.causes, &inner.calls);
+            }
+        }
     }
 
     /// The server's hint. One that was guessed from a spent allowance is made exact by the call's cost.

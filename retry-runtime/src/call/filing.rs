@@ -9,7 +9,11 @@ use super::state::{CallState, Describe};
 use crate::{
     context::{self, Filed, GaveUp},
     model::{Class, Outcome, Verdict},
-    record::{CallId, Record, Unstored, review, telemetry, tell_observers},
+    record::{
+        CallId, Record, Unstored,
+        review::{self, News},
+        telemetry, tell_observers,
+    },
     time::{Clock, block_on},
 };
 
@@ -49,20 +53,22 @@ impl<D: Describe> CallState<D> {
         telemetry::ended(record);
         if review::has_sink() {
             // What a sink does is no part of the attempts around the call.
-            context::apart(|| review::deliver(record, self.unstored()));
+            let unstored = record.needs_review.then(|| self.unstored());
+            context::apart(|| review::deliver(News::Record(record), unstored));
         }
         tell_observers(record, returned, true);
     }
 
     /// Files a failure of `class`, after which `retries` of that class are used. What an earlier
-    /// attempt around the call has filed gets no second review. Says whether either is in review.
+    /// attempt around the call has filed gets no second review. Gives the record if it was filed, and says
+    /// whether either is in review.
     pub(super) fn file_failure(
         &mut self,
         mut record: Record,
         class: Class,
         retries: u32,
         returned: Option<&Verdict>,
-    ) -> bool {
+    ) -> (Option<Record>, bool) {
         let is_reviewed = record.needs_review;
         let mut is_repeat = false;
         if context::is_inside() {
@@ -81,11 +87,11 @@ impl<D: Describe> CallState<D> {
         if is_repeat && record.in_doubt {
             // A record in doubt always needs review, so this one is only for `explain`.
             tell_observers(&record, returned, false);
-        } else {
-            record.needs_review &= !is_repeat;
-            self.file(&record, returned);
+            return (None, is_reviewed);
         }
-        is_reviewed
+        record.needs_review &= !is_repeat;
+        self.file(&record, returned);
+        (Some(record), is_reviewed)
     }
 
     pub fn unstored(&mut self) -> &mut Unstored {

@@ -13,6 +13,7 @@
 //! What a success needs is inlined. The rest is cold, and is in [`failure`], [`pause`] and [`ending`].
 
 mod attempt;
+mod bookkeeping;
 mod bounds;
 mod driver;
 mod ending;

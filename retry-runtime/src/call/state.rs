@@ -46,6 +46,27 @@ fn begin_effect(described: &impl Describe) -> Option<Box<Running>> {
         .then(|| Running::begin(Some(id_of(described))).into())
 }
 
+#[inline(always)]
+pub(super) fn open_books(described: &impl Describe) -> Option<Arc<Log>> {
+    let has_books = described.settings().effect.is_unrepeatable() || described.key().is_present();
+    (has_books && record::review::has_ledger()).then(|| new_log(id_of(described)))
+}
+
+#[cold]
+#[inline(never)]
+fn new_log(id: CallId) -> Arc<Log> {
+    let log = Arc::<Log>::default();
+    log.lock().books.job = whole_key(&id).map(|key| (id.function, key));
+    log
+}
+
+/// Keys that were cut short may be the same for different jobs.
+pub(super) fn whole_key(id: &CallId) -> Option<String> {
+    id.idempotency_key
+        .clone()
+        .filter(|key| key.len() < KEY_LIMIT - '…'.len_utf8() || !key.ends_with('…'))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     /// Before the first attempt, or between two.
@@ -125,15 +146,16 @@ pub(super) struct UpstreamUse {
 impl<D: Describe> CallState<D> {
     #[inline(always)]
     pub fn new(described: D) -> Self {
+        let log = open_books(&described);
         Self {
             started: start_time(&described),
             running: ManuallyDrop::new(begin_effect(&described)),
-            is_eventful: described.settings().effect.is_unrepeatable(),
+            is_eventful: described.settings().effect.is_unrepeatable() || log.is_some(),
             described,
             stage: Stage::Waiting,
             serial: 0,
             progress: ManuallyDrop::new(None),
-            log: ManuallyDrop::new(None),
+            log: ManuallyDrop::new(log),
         }
     }
 
@@ -142,10 +164,14 @@ impl<D: Describe> CallState<D> {
         self.started = start_time(&self.described);
     }
 
-    /// Tells the attempts around the call of its new key.
+    /// Tells the attempts around the call, and the ledgers, of its new key.
     #[inline]
     pub fn rekey(&mut self) {
         *self.running = begin_effect(&self.described);
+        if record::review::has_ledger() {
+            self.reopen_books();
+            self.write_down(false);
+        }
     }
 
     #[inline(always)]

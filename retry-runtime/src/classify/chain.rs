@@ -83,6 +83,8 @@ impl Drop for Walk {
 
 #[diagnostic::do_not_recommend]
 impl Classify for dyn Error {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         by_source(self)
     }
@@ -90,6 +92,8 @@ impl Classify for dyn Error {
 
 #[diagnostic::do_not_recommend]
 impl Classify for dyn Error + Send {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         by_source(self)
     }
@@ -97,6 +101,8 @@ impl Classify for dyn Error + Send {
 
 #[diagnostic::do_not_recommend]
 impl Classify for dyn Error + Send + Sync {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         by_source(self)
     }

@@ -66,6 +66,8 @@ impl Error for Classified {
 
 #[diagnostic::do_not_recommend]
 impl Classify for Classified {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         self.verdict.clone()
     }

@@ -10,6 +10,8 @@ inventory::submit!(KnownType { verdict: by_kind, ..KnownType::of::<io::Error>() 
 /// The kind decides. If it says nothing, as `Other` does, the error inside decides.
 #[diagnostic::do_not_recommend]
 impl Classify for io::Error {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         by_source(self)
     }

@@ -11,6 +11,8 @@ inventory::submit!(KnownType::of::<Error>());
 /// same attempt committed earlier.
 #[diagnostic::do_not_recommend]
 impl Classify for Error {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         match self {
             Self::Database(error) => by_code(&**error),

@@ -20,6 +20,8 @@ const CONNECT_DEPTH: usize = 16;
 
 #[diagnostic::do_not_recommend]
 impl Classify for Status {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         let code = self.code();
         // A status has a source when the client made it from a failure of its own transport.
@@ -109,6 +111,8 @@ impl Classify for ConnectError {
 
 #[diagnostic::do_not_recommend]
 impl Classify for transport::Error {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         by_source(self)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::CallId;
+use crate::record::{CallId, review::Applied};
 
 /// An attempt may run for ever. Effects past this many count for every rule, but are not named.
 const MOST_TRACKED: usize = 10_000;
@@ -33,6 +33,7 @@ struct Use {
     last_attempt: u32,
     running: usize,
     trace: Trace,
+    is_unprotected: bool,
 }
 
 impl Effects {
@@ -41,21 +42,22 @@ impl Effects {
             known.last_attempt = attempt;
             known.running += 1;
         } else if self.tracked.len() < MOST_TRACKED {
-            let trace = Trace::Nothing;
-            let new = Use { first_attempt: attempt, last_attempt: attempt, running: 1, trace };
+            let (first_attempt, last_attempt, trace) = (attempt, attempt, Trace::Nothing);
+            let new = Use { first_attempt, last_attempt, running: 1, trace, is_unprotected: false };
             self.tracked.insert(id.clone(), new);
         } else {
             self.overflowed_in = Some(attempt);
         }
     }
 
-    pub(super) fn ended(&mut self, id: &CallId, trace: Trace) {
+    pub(super) fn ended(&mut self, id: &CallId, trace: Trace, is_keyed: bool) {
         self.any_succeeded |= trace == Trace::Success;
         let Some(known) = self.tracked.get_mut(id) else {
             return self.untracked += u64::from(trace != Trace::Nothing);
         };
         known.running = known.running.saturating_sub(1);
         known.trace = known.trace.max(trace);
+        known.is_unprotected |= trace != Trace::Nothing && !is_keyed;
         if known.running == 0 && known.trace == Trace::Nothing {
             self.tracked.remove(id);
         }
@@ -84,6 +86,19 @@ impl Effects {
             *latest = known.first_attempt.max(*latest);
         }
         self.tracked.iter().any(|(id, known)| known.last_attempt < latest_new[&*id.function])
+    }
+
+    pub(super) const fn has_untracked(&self) -> bool {
+        self.untracked > 0
+    }
+
+    pub fn applied(&self) -> impl Iterator<Item = Applied> {
+        self.tracked.iter().map(|(id, known)| Applied {
+            function: id.function.clone(),
+            key: id.idempotency_key.clone(),
+            is_protected: !known.is_unprotected && known.running == 0,
+            is_certain: known.trace == Trace::Success,
+        })
     }
 
     /// The first few, and how many there are. Those with no record of their own come first.

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    books::Books,
     effects::Effects,
     give_up::{GaveUp, GiveUp},
 };
@@ -40,6 +41,7 @@ pub(crate) struct Entries {
     pub(super) makes_keys: bool,
     pub now: Attempted,
     pub effects: Effects,
+    pub books: Books,
     /// From the latest response, until the call's upstream is told.
     pub allowances: Option<Allowances>,
     gave_up_now: BTreeMap<CallId, Memory>,
@@ -105,6 +107,15 @@ impl Entries {
     /// Whether a failure of this call would leave an effect that no record tells of.
     pub const fn hides_effect(&self) -> bool {
         self.effects.any_succeeded() || self.running > 0
+    }
+
+    pub const fn has_ended(&self) -> bool {
+        self.succeeded.is_some()
+    }
+
+    /// Whether something was left behind that `effects` does not list.
+    pub const fn has_unlisted_effect(&self) -> bool {
+        self.running > 0 || self.effects.has_untracked()
     }
 
     /// Closes the log, and gives the records that are left to wait for.

@@ -3,6 +3,7 @@
 //! A call has a [`Log`] once something reports to it. [`stack`] finds the logs of the attempts around
 //! the running code, and a call reports to all of them, so no layer has to pass anything on.
 
+mod books;
 mod commit;
 mod effects;
 mod give_up;
@@ -11,6 +12,7 @@ mod report;
 mod spawn;
 mod stack;
 
+pub(crate) use books::add_causes;
 pub use commit::Commit;
 pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
@@ -21,4 +23,6 @@ pub(crate) use report::{
     Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key,
 };
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
-pub(crate) use stack::{LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs};
+pub(crate) use stack::{
+    LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs, logs,
+};

@@ -51,7 +51,7 @@ pub(crate) fn hand_over(unstored: &mut Unstored) {
 
 /// Work that has begun and not ended. It stays with the attempts that it began in, wherever it goes.
 pub(crate) struct Running {
-    pub(super) around: Vec<Arc<Log>>,
+    pub around: Vec<Arc<Log>>,
     effect: Option<CallId>,
     /// It began after a call around it had failed, and so is not in that call's record.
     pub is_orphan: bool,
@@ -99,7 +99,7 @@ impl Drop for Running {
             let mut log = log.lock();
             log.running -= 1;
             if let Some(id) = &self.effect {
-                log.effects.ended(id, self.trace);
+                log.effects.ended(id, self.trace, self.is_keyed);
             }
             let applied = self.trace != Trace::Nothing;
             log.now.inside.keyed_effect |= applied && self.is_keyed;

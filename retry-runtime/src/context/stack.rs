@@ -63,7 +63,7 @@ pub(crate) fn known_logs() -> Vec<Arc<Log>> {
 }
 
 /// The logs of all the attempts around this code.
-pub(super) fn logs() -> Vec<Arc<Log>> {
+pub(crate) fn logs() -> Vec<Arc<Log>> {
     let task = try_id();
     let (blocked, owner) = BLOCKED.get();
     let foreign = if owner == task { 0 } else { blocked as usize };
@@ -148,6 +148,7 @@ impl<F: FnMut(Option<Arc<Log>>)> Drop for Entered<F> {
 #[cold]
 #[inline(never)]
 fn pop() -> Option<Arc<Log>> {
+    // Dropped out here, since a log that nobody takes has effects to strike out.
     let level = with_levels(|levels| (levels.len() > depth() as usize).then(|| levels.pop())?)?;
     find(&level, try_id())
 }

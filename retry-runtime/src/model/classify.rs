@@ -1,6 +1,6 @@
 //! What an error says of itself.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, error::Error, sync::Arc};
 
 use super::verdict::Verdict;
 
@@ -28,12 +28,32 @@ use super::verdict::Verdict;
 pub trait Classify {
     /// Says what this failure means.
     fn classify(&self) -> Verdict;
+
+    /// `Error::source`, for code that knows only this trait.
+    #[doc(hidden)]
+    fn first_cause(&self) -> Option<&(dyn Error + 'static)> {
+        None
+    }
 }
+
+/// `Classify::first_cause`, for a type that is an `Error`.
+macro_rules! has_source {
+    () => {
+        fn first_cause(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            std::error::Error::source(self)
+        }
+    };
+}
+pub(crate) use has_source;
 
 #[diagnostic::do_not_recommend]
 impl<T: Classify + ?Sized> Classify for &T {
     fn classify(&self) -> Verdict {
         T::classify(self)
+    }
+
+    fn first_cause(&self) -> Option<&(dyn Error + 'static)> {
+        T::first_cause(self)
     }
 }
 
@@ -42,12 +62,20 @@ impl<T: Classify + ?Sized> Classify for Box<T> {
     fn classify(&self) -> Verdict {
         T::classify(self)
     }
+
+    fn first_cause(&self) -> Option<&(dyn Error + 'static)> {
+        T::first_cause(self)
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Classify + ?Sized> Classify for Arc<T> {
     fn classify(&self) -> Verdict {
         T::classify(self)
+    }
+
+    fn first_cause(&self) -> Option<&(dyn Error + 'static)> {
+        T::first_cause(self)
     }
 }
 

@@ -10,6 +10,7 @@ mod verdict;
 
 pub(crate) use allowance::{Allowance, Allowances};
 pub use classify::Classify;
+pub(crate) use classify::has_source;
 pub use effect::Effect;
 pub use interrupted::Interrupted;
 pub use outcome::Outcome;

@@ -35,6 +35,8 @@ pub enum Outcome {
     Cancelled,
     /// The call's future was dropped, or its body panicked.
     Dropped,
+    /// A store had written the effect down, and its process ended before the caller had a result.
+    Unfinished,
     /// An inner call had already retried this failure and given up.
     Nested,
     /// A retry would have repeated an effect inside the attempt.
@@ -62,6 +64,7 @@ impl Outcome {
             Self::OutOfTime => "out_of_time",
             Self::Cancelled => "cancelled",
             Self::Dropped => "dropped",
+            Self::Unfinished => "unfinished",
             Self::Nested => "nested",
             Self::NestedEffect => "nested_effect",
             Self::Budget => "budget",

@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use crate::model::{Class, Effect, Outcome};
@@ -18,8 +18,8 @@ pub(crate) struct CallId {
 
 /// The account of one call that had a failure.
 ///
-/// A record is a few kilobytes at most. It holds keys and each error's `Display`, cut short and
-/// with URL queries and credentials removed, and no other argument.
+/// A record is a few kilobytes at most. It holds keys and each error's message and causes,
+/// cut short and [without secrets](crate::guide::telemetry#what-a-record-holds), and no other argument.
 ///
 /// ```
 /// use retry_runtime::{Outcome, observe_blocking, retry};
@@ -61,6 +61,28 @@ const fn is_zero(count: &u64) -> bool {
 }
 
 impl Record {
+    pub(crate) fn unfinished(
+        function: Cow<'static, str>,
+        effect: Effect,
+        key: Option<String>,
+    ) -> Self {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self {
+            function,
+            effect,
+            started_at: UNIX_EPOCH + Duration::from_millis(now.as_millis() as u64),
+            outcome: Outcome::Unfinished,
+            needs_review: true,
+            in_doubt: true,
+            idempotency_key: key,
+            tag: None,
+            attempt_count: 1,
+            failures: Vec::new(),
+            inner_effects: Vec::new(),
+            inner_effect_count: 0,
+        }
+    }
+
     /// The function's `name`, by default `module::function`.
     #[must_use]
     pub fn function(&self) -> &str {
@@ -146,8 +168,20 @@ pub struct Failure {
     pub(crate) message: Option<Arc<str>>,
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
     pub(crate) rejected: Option<Box<str>>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) own_length: OwnLength,
     pub(crate) took_ms: Option<u64>,
     pub(crate) waited_ms: u64,
+}
+
+/// How much of a message comes before its causes, if that is known. It is no part of a record's value.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub(crate) struct OwnLength(pub u16);
+
+impl PartialEq for OwnLength {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Failure {
@@ -169,7 +203,7 @@ impl Failure {
         self.tag.as_deref()
     }
 
-    /// The error's `Display`. A repairable failure has none, unless
+    /// The error's `Display`, and those of its causes. A repairable failure has none, unless
     /// [`include_content`](crate::review::include_content) asks for it.
     #[must_use]
     pub fn message(&self) -> Option<&str> {

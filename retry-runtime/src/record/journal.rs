@@ -1,8 +1,12 @@
 //! Collects a call's failures, within a fixed size, for its record.
 
-use std::{borrow::Cow, cell::Cell, fmt::Display, sync::Arc, time::Duration};
+use std::{borrow::Cow, cell::Cell, sync::Arc, time::Duration};
 
-use super::{account::Failure, review};
+use super::{
+    account::{Failure, OwnLength},
+    causes::Chain,
+    review,
+};
 use crate::{
     model::{Class, Verdict},
     redact::{redact, redact_name},
@@ -16,7 +20,7 @@ const TAG_LIMIT: usize = 80;
 impl Failure {
     /// Whether this may be the failure that had `message`.
     pub(super) fn quotes(&self, message: &str) -> bool {
-        self.message.as_ref().is_none_or(|own| **own == redact(&message, MESSAGE_LIMIT))
+        self.message.as_ref().is_none_or(|own| own.starts_with(&redact(&message, MESSAGE_LIMIT)))
     }
 }
 
@@ -34,7 +38,7 @@ impl Journal {
         &mut self,
         attempt: u32,
         verdict: &Verdict,
-        error: &dyn Display,
+        error: Chain<'_>,
         took: Option<Duration>,
     ) {
         self.earlier.extend(self.latest.take());
@@ -48,10 +52,11 @@ impl Journal {
             attempt,
             class: verdict.class(),
             tag: tag_of(verdict),
-            message: may_quote.then(|| shared(redact(error, MESSAGE_LIMIT))),
+            message: may_quote.then(|| shared(redact(&error, MESSAGE_LIMIT))),
             rejected: rejected
                 .filter(|_| may_quote)
                 .map(|output| redact(&output, MESSAGE_LIMIT).into()),
+            own_length: OwnLength::default(),
             took_ms: took.map(millis),
             waited_ms: 0,
         });
@@ -72,12 +77,23 @@ impl Journal {
         self.latest.as_ref()
     }
 
+    /// Lets `message_of` leave out the causes of the latest failure.
+    pub fn note_own_message(&mut self, error: &dyn std::fmt::Display) {
+        if let Some(failure) = &mut self.latest {
+            failure.own_length = OwnLength(redact(error, MESSAGE_LIMIT).len() as u16);
+        }
+    }
+
+    /// Without its causes, since an error that quotes it may not have them.
     pub fn message_of(&self, attempt: u32) -> Option<&str> {
-        self.earlier
-            .iter()
-            .chain(&self.latest)
-            .find(|failure| failure.attempt == attempt)?
-            .message()
+        let failure = self.earlier.iter().chain(&self.latest).find(|it| it.attempt == attempt)?;
+        let message = failure.message()?;
+        Some(
+            message
+                .get(..failure.own_length.0.into())
+                .filter(|own| !own.is_empty())
+                .unwrap_or(message),
+        )
     }
 
     pub fn take(&mut self) -> Vec<Failure> {

@@ -1,8 +1,11 @@
 //! The account of a call that had a failure, and those who hear of it.
 
 mod account;
+#[allow(missing_docs, reason = "public only for generated code")]
+pub mod causes;
 mod explain;
 mod journal;
+mod ledger;
 #[cfg(feature = "metrics")]
 pub(crate) mod metrics;
 mod observe;
@@ -14,6 +17,7 @@ pub(crate) use account::CallId;
 pub use account::{Failure, Record};
 pub use explain::{RetryError, explain};
 pub(crate) use journal::{Journal, millis, tag_of};
+pub(crate) use ledger::new_id;
 pub(crate) use observe::{Observers, tell_observers};
 pub use observe::{observe, observe_blocking};
 pub(crate) use receipt::Unstored;

@@ -28,6 +28,12 @@ static OVERDUE: Mutex<Unstored> = Mutex::new(Unstored(VecDeque::new()));
 pub struct Receipt(Option<mpsc::Sender<()>>);
 
 impl Receipt {
+    /// Whether a call is waiting for this receipt.
+    #[must_use]
+    pub fn is_awaited(&self) -> bool {
+        self.0.as_ref().is_some_and(|sender| !sender.is_closed())
+    }
+
     pub(super) fn copy(&self) -> Self {
         Self(self.0.clone())
     }

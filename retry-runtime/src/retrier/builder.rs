@@ -46,6 +46,9 @@ impl Retrier {
             Settings { repairable: Some(0), reads_past: true, ..Settings::new("", effect) };
         let mut call = CallState::new(Described { name: name.into(), settings, key: KeyRef::NONE });
         call.stage = Stage::Attempting;
+        if call.keeps_books() {
+            call.write_down(false);
+        }
         let stepped =
             Stepped { call, commit: Commit::new(), waiting_since: None, was_polled: true };
         Self { stepped, limits: [None; 2], live: (), classify: (), on_retry: () }

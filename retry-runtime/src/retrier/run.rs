@@ -1,6 +1,6 @@
 //! The attribute's loop, around a closure.
 
-use std::{fmt::Display, future::ready};
+use std::{error::Error, fmt::Display, future::ready};
 
 use super::builder::{Given, Retrier};
 use crate::{
@@ -16,11 +16,18 @@ use crate::{
 )]
 pub trait Classifier<E> {
     fn verdict(&self, error: &E) -> Verdict;
+    fn source(_error: &E) -> Option<&(dyn Error + 'static)> {
+        None
+    }
 }
 
 impl<E: Classify> Classifier<E> for () {
     fn verdict(&self, error: &E) -> Verdict {
         error.classify()
+    }
+
+    fn source(error: &E) -> Option<&(dyn Error + 'static)> {
+        error.first_cause()
     }
 }
 
@@ -111,7 +118,8 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
                         let live = Live { committed: commit.is_set(), ..live };
                         let classify = |error: &E| classifier.verdict(error);
                         let tell = |error: &E, retrying: &Retrying<'_>| hook.tell(error, retrying);
-                        if let Some(error) = call.failed(error, classify, live, Some(E::from), tell)
+                        if let Some(error) =
+                            call.failed(error, classify, C::source, live, Some(E::from), tell)
                         {
                             return Err(error);
                         }

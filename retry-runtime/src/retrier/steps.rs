@@ -12,6 +12,7 @@ use crate::{
     call::{Attempt, Failed, Live, Stage},
     context::{blocking, has_logs, in_attempt},
     model::{Classify, Feedback, Verdict},
+    record::causes::Chain,
     rules::Decision,
     time::{Clock, block_on},
 };
@@ -23,7 +24,11 @@ use crate::{
 /// The [guide](crate::guide::options#without-the-attribute) has an example.
 impl Retrier {
     /// Runs an attempt, or part of one, so that the nesting rules see the retried calls inside it.
+    /// An effect first waits until a store has written it down.
     pub async fn watch<F: IntoFuture>(&mut self, attempt: F) -> F::Output {
+        if self.stepped.call.keeps_books() {
+            Box::pin(self.stepped.call.write_down_and_wait()).await;
+        }
         let mut watched = Watched { retrier: self, attempt: pin!(Some(attempt.into_future())) };
         poll_fn(|cx| {
             let Watched { retrier, attempt } = &mut watched;
@@ -40,6 +45,9 @@ impl Retrier {
 
     /// [`watch`](Self::watch) for blocking code.
     pub fn watch_blocking<T>(&mut self, attempt: impl FnOnce() -> T) -> T {
+        if self.stepped.call.keeps_books() {
+            block_on(self.stepped.call.write_down_and_wait());
+        }
         self.inside(false, || blocking(attempt))
     }
 
@@ -52,11 +60,15 @@ impl Retrier {
 
     /// Decides on a failure. After a stop, the answer stays the same.
     pub fn failed<E: Classify + Display + ?Sized>(&mut self, error: &E) -> Decision {
-        self.failed_as(&error.classify(), &error)
+        self.decide(&error.classify(), Chain { error: &error, source: error.first_cause() })
     }
 
     /// [`failed`](Self::failed), for an error that you have classified yourself.
     pub fn failed_as(&mut self, verdict: &Verdict, error: &dyn Display) -> Decision {
+        self.decide(verdict, Chain { error, source: None })
+    }
+
+    fn decide(&mut self, verdict: &Verdict, error: Chain<'_>) -> Decision {
         let stepped = &mut self.stepped;
         let failed = Failed { error, verdict, was_polled: stepped.was_polled, can_hold: false };
         stepped.waiting_since = None;

@@ -120,7 +120,7 @@ impl HttpError {
         self.0.code.as_deref()
     }
 
-    /// The provider's message, cut short and on one line, without URL queries.
+    /// The provider's message, cut short and on one line, without secrets.
     #[must_use]
     pub fn message(&self) -> Option<&str> {
         self.0.message.as_deref()
@@ -135,6 +135,8 @@ impl HttpError {
 
 #[diagnostic::do_not_recommend]
 impl Classify for HttpError {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         self.0.verdict.clone()
     }

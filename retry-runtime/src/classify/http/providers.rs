@@ -10,7 +10,7 @@ use super::{
     status,
 };
 use crate::{model::Verdict, redact::redact};
-use Meaning::{Broke, Busy, KeyInUse, Lasting, Repair, Throttled};
+use Meaning::{Broke, Busy, Declined, KeyInUse, Lasting, Repair, Throttled};
 use Sign::{Aws, Code, DailyQuota, Fragment, Hinted, NamesKey, NoAllowance, Opening, Status};
 
 /// The longest provider's message that goes into a repair's feedback.
@@ -92,6 +92,7 @@ const RULES: &[(&[Sign], Meaning)] = &[
     (&[Aws(&["ModelStreamErrorException"])], Broke("model_stream_error")),
     (&[Aws(&["ServiceQuotaExceededException"])], Lasting("quota")),
     // Stripe
+    (&[Code(&["card_error", "card_declined"])], Declined),
     (&[Code(&["idempotency_key_in_use"])], KeyInUse),
     (&[Code(&["idempotency_error"]), Status(&[409])], KeyInUse),
     (&[Code(&["idempotency_error"])], Lasting("key_reused")),
@@ -160,6 +161,8 @@ pub(super) enum Meaning {
     /// Transient, with this tag. The work had begun, whatever the status.
     Broke(&'static str),
     Throttled,
+    /// An everyday answer about the customer's means of payment, which needs no review.
+    Declined,
     /// An earlier attempt is still running, and may yet succeed.
     KeyInUse,
     Repair(Mistake),
@@ -171,6 +174,7 @@ impl Meaning {
             Lasting(tag) => Verdict::deterministic().with_tag(tag),
             Busy(tag) | Broke(tag) => Verdict::transient().with_tag(tag),
             Throttled => Verdict::throttled().with_tag(status::tag(status)),
+            Declined => Verdict::deterministic().with_tag(status::tag(status)).expected(),
             KeyInUse => Verdict::transient().with_tag("key_in_use"),
             Repair(Mistake { tag, advice }) => {
                 let verdict = Verdict::repairable(match &report.message {

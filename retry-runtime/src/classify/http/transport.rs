@@ -22,6 +22,8 @@ const DEPTH_LIMIT: usize = 32;
 /// address that is down, and the error looks the same. See [`classify_without_redirects`].
 #[diagnostic::do_not_recommend]
 impl Classify for reqwest::Error {
+    crate::model::has_source!();
+
     fn classify(&self) -> Verdict {
         if let Some(status) = self.status() {
             let report = Report { unread: true, ..Report::default() };

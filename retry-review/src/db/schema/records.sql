@@ -1,3 +1,4 @@
+-- The tables of version 1. The other two files make them version 2.
 -- Times are milliseconds since 1970, UTC. A week is the time at which its Monday starts.
 
 -- AUTOINCREMENT, so that the id of a pruned record never names another.
@@ -13,10 +14,6 @@ CREATE TABLE records (
     note            TEXT,
     record          TEXT NOT NULL  -- the whole record, as JSON
 ) STRICT;
-
--- In the order of `list`, and with every column that it filters by.
-CREATE INDEX open_items ON records (in_doubt DESC, started_ms, id, function, tag, idempotency_key)
-    WHERE needs_review AND resolved_ms IS NULL;
 
 -- The tally. Its sums are committed with the records, and outlive them.
 CREATE TABLE weekly_calls (

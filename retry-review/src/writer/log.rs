@@ -3,19 +3,20 @@
 use std::{
     fmt::Display,
     io::{self, Write},
-    path::Path,
 };
 
 use tracing::Level;
 
-use crate::{queue::Pending, text};
+use super::lane::Pending;
+use crate::text;
 
-pub(crate) const UNSTORED: &str = "a record could not be stored";
-pub(crate) const LATE: &str = "a record is not stored yet, and its call will wait no longer";
+pub(super) const UNSTORED: &str = "a record could not be stored";
+pub(super) const UNWRITTEN: &str = "an effect goes ahead without being written down";
+pub(super) const LATE: &str = "a record is not stored yet, and its call will wait no longer";
 
 /// Logs the whole record as an error, or writes it to standard error if nothing would log it.
-pub(crate) fn record(pending: &Pending, message: &str, store: &Path, cause: &dyn Display) {
-    let record = &*pending.record;
+pub(super) fn record(pending: &Pending, message: &str, store: &str, cause: &dyn Display) {
+    let Some(record) = pending.event.record() else { return };
     let json = serde_json::to_string(record).unwrap_or_else(|_| format!("{record:?}"));
     let record = text::json(&json);
     let cause = cause.to_string();

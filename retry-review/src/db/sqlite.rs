@@ -1,7 +1,8 @@
-//! Opens the SQLite file, and changes none that is not ours.
+//! A store in a SQLite file. It changes no file that is not ours.
 
 use std::{
     fs, io,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     thread,
@@ -10,29 +11,25 @@ use std::{
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{
-    Connection, MAIN_DB, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
+    CachedStatement, Connection, MAIN_DB, OpenFlags, ToSql, TransactionBehavior,
+    config::DbConfig,
+    params_from_iter,
+    types::{ToSqlOutput, ValueRef},
 };
 
+use super::{Access, ITEMS, LEDGER, RECORDS, Row, VERSION, Value};
 use crate::error::Cause;
 
-/// The schema's version. It covers the records' JSON too.
-pub(crate) const VERSION: i32 = 1;
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RTRY");
+const APPLICATION_ID: i64 = i32::from_be_bytes(*b"RTRY") as i64;
 /// How long opening a store, or a command of the tool, waits for a lock.
 const LOCK_WAIT_MS: u64 = 5000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    #[cfg(feature = "cli")]
-    Read,
-    Write,
-    Create,
-}
+/// Another process may be upgrading a large file.
+const UPGRADE_WAIT_MS: u64 = 120_000;
 
 /// Which file a store is, as well as where.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Location {
-    pub(crate) path: PathBuf,
+#[derive(Debug, PartialEq, Eq)]
+struct Location {
+    path: PathBuf,
     #[cfg(unix)]
     inode: u64,
 }
@@ -51,13 +48,13 @@ impl Location {
     }
 }
 
-pub(crate) struct Store {
-    pub(crate) db: Connection,
-    pub(crate) location: Location,
+pub(super) struct File {
+    db: Connection,
+    location: Location,
 }
 
-impl Store {
-    pub(crate) fn open(path: &Path, access: Access) -> Result<Self, Cause> {
+impl File {
+    pub(super) fn open(path: &Path, access: Access) -> Result<Self, Cause> {
         if access == Access::Create {
             create_private(path)?;
         }
@@ -66,7 +63,7 @@ impl Store {
             return Err(Cause::NotAFile);
         }
         if metadata.len() > 0 {
-            check_header(&open_as_it_lies(&location.path)?)?;
+            version(&open_as_it_lies(&location.path)?)?;
         } else if access != Access::Create {
             return Err(Cause::Empty);
         }
@@ -91,27 +88,101 @@ impl Store {
         if access == Access::Create {
             despite_locks(|| initialise(&mut db))?;
         }
-        match check_header(&db) {
-            // It has no log, and cannot be given one.
-            Err(Cause::ReadOnlyDirectory) if !writes => db = open_as_it_lies(&location.path)?,
-            checked => checked?,
+        // It has no log, and cannot be given one.
+        if !writes && matches!(version(&db), Err(Cause::ReadOnlyDirectory)) {
+            db = open_as_it_lies(&location.path)?;
         }
+        let is_old = version(&db)? < VERSION;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")?;
+        db.set_prepared_statement_cache_capacity(64);
+        if is_old && writes {
+            upgrade(&mut db)?;
+        } else if is_old {
+            db.execute_batch(include_str!("schema/version_1_as_2.sql"))?;
+            db.execute_batch(&LEDGER.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+        }
         Ok(Self { db, location })
     }
 
-    /// Takes the write lock, if the file is still the one that was opened.
-    pub(crate) fn begin(&self) -> Result<Transaction<'_>, Cause> {
+    fn prepare(&self, sql: &str) -> rusqlite::Result<CachedStatement<'_>> {
+        let sql = sql.replace("IN (?)", "IN (SELECT value FROM json_each(?))");
+        self.db
+            .prepare_cached(&sql.replace("NOW_MS", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"))
+    }
+}
+
+impl super::Connection for File {
+    fn query(
+        &self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> ControlFlow<()>,
+    ) -> Result<(), Cause> {
+        let mut select = self.prepare(sql)?;
+        let columns = select.column_count();
+        let mut rows = select.query(params_from_iter(values))?;
+        while let Some(row) = rows.next()? {
+            let values = (0..columns).map(|column| match row.get_ref(column) {
+                Ok(ValueRef::Integer(number)) => Value::Int(number),
+                Ok(ValueRef::Text(text)) => Value::Text(String::from_utf8_lossy(text).into()),
+                _ => Value::Null,
+            });
+            if each(Row(values.collect::<Vec<_>>().into_iter())).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn execute_each(&self, sql: &str, rows: &[Vec<Value>]) -> Result<(), Cause> {
+        let mut statement = self.prepare(sql)?;
+        Ok(rows.iter().try_for_each(|row| statement.execute(params_from_iter(row)).map(drop))?)
+    }
+
+    fn begin(&self) -> Result<(), Cause> {
         // SQLite would go on writing to a deleted file, and report success.
         match Location::of(&self.location.path) {
             Ok((location, _)) if location == self.location => {}
             Ok(_) | Err(Cause::Missing) => return Err(Cause::Moved),
             Err(cause) => return Err(cause),
         }
-        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        check_header(&transaction)?;
-        Ok(transaction)
+        self.db.execute_batch("BEGIN IMMEDIATE")?;
+        version(&self.db).map(drop)
+    }
+
+    #[cfg(feature = "cli")]
+    fn begin_snapshot(&self) -> Result<(), Cause> {
+        Ok(self.db.execute_batch("BEGIN")?)
+    }
+
+    fn commit(&self) -> Result<(), Cause> {
+        Ok(self.db.execute_batch("COMMIT")?)
+    }
+
+    fn roll_back(&self) {
+        // It fails if the error has rolled it back already.
+        let _ = self.db.execute_batch("ROLLBACK");
+    }
+
+    fn be_impatient(&mut self) -> Result<(), Cause> {
+        Ok(self.db.busy_handler(Some(poll_lock::<50>))?)
+    }
+
+    fn identity(&self) -> String {
+        format!("{:?}", self.location)
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(match self {
+            Self::Null => rusqlite::types::Null.into(),
+            Self::Int(number) => (*number).into(),
+            Self::Text(text) => text.as_str().into(),
+            Self::Ints(list) => format!("{list:?}").into(),
+            Self::Texts(list) => serde_json::json!(list).to_string().into(),
+        })
     }
 }
 
@@ -144,13 +215,14 @@ fn open_as_it_lies(path: &Path) -> Result<Connection, Cause> {
     Ok(db)
 }
 
-fn pragma(db: &Connection, name: &str) -> Result<i32, Cause> {
+fn pragma(db: &Connection, name: &str) -> Result<i64, Cause> {
     Ok(db.pragma_query_value(None, name, |row| row.get(0))?)
 }
 
-fn check_header(db: &Connection) -> Result<(), Cause> {
+/// Refuses a file that this release cannot use.
+fn version(db: &Connection) -> Result<i64, Cause> {
     match (pragma(db, "application_id")?, pragma(db, "user_version")?) {
-        (APPLICATION_ID, VERSION) => Ok(()),
+        (APPLICATION_ID, version @ 1..=VERSION) => Ok(version),
         (APPLICATION_ID, version) if version > VERSION => Err(Cause::Newer(version)),
         _ => Err(Cause::Foreign),
     }
@@ -163,17 +235,30 @@ fn initialise(db: &mut Connection) -> Result<(), Cause> {
         if pragma(&transaction, "schema_version")? == 0 {
             transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
             transaction.pragma_update(None, "user_version", VERSION)?;
-            transaction.execute_batch(include_str!("schema.sql"))?;
+            transaction.execute_batch(&[RECORDS, ITEMS, LEDGER].concat())?;
             transaction.commit()?;
         }
     }
-    check_header(db)?;
+    version(db)?;
     // Last, so that the main file's header says whose it is from its first write.
     Ok(db.pragma_update(None, "journal_mode", "WAL")?)
 }
 
+/// In one transaction, so that an interruption leaves version 1 as it was.
+fn upgrade(db: &mut Connection) -> Result<(), Cause> {
+    db.busy_handler(Some(poll_lock::<UPGRADE_WAIT_MS>))?;
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if version(&transaction)? < VERSION {
+        let rows = include_str!("schema/from_version_1.sql");
+        transaction.execute_batch(&["DROP INDEX open_items;", ITEMS, LEDGER, rows].concat())?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
+    }
+    transaction.commit()?;
+    Ok(db.busy_handler(Some(poll_lock::<LOCK_WAIT_MS>))?)
+}
+
 /// Tries again each millisecond. SQLite's own wait backs off, so a busy process can starve another.
-pub(crate) fn poll_lock<const MILLIS: u64>(tries: i32) -> bool {
+fn poll_lock<const MILLIS: u64>(tries: i32) -> bool {
     thread::sleep(Duration::from_millis(1));
     u64::from(tries.unsigned_abs()) < MILLIS
 }
@@ -183,7 +268,7 @@ fn despite_locks(mut step: impl FnMut() -> Result<(), Cause>) -> Result<(), Caus
     let deadline = Instant::now() + Duration::from_millis(LOCK_WAIT_MS);
     loop {
         match step() {
-            Err(cause) if cause.is_locked() && Instant::now() < deadline => {
+            Err(cause) if cause.may_pass() && Instant::now() < deadline => {
                 thread::sleep(Duration::from_millis(2));
             }
             done => return done,

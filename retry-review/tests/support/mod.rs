@@ -1,10 +1,15 @@
-//! A store in a temporary directory, records to put in it, and the tool to read it with.
+//! A store, records to put in it, and the tool to read it with. Under `scripts/with-services.sh`, a
+//! store that need not be a file is a database of its own.
+
+#![allow(dead_code, reason = "each test program uses a part")]
 
 use std::{
-    io::{self, Write},
+    env,
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
-    process::Command,
+    process::{Child, Command, Stdio},
     sync::{Arc, Mutex},
+    thread,
 };
 
 use jiff::{SignedDuration, Timestamp};
@@ -30,10 +35,62 @@ impl Db {
         Self { path: dir.path().join("review.db"), dir }
     }
 
+    pub fn new() -> Self {
+        let mut db = Self::absent();
+        if let Some(server) = server() {
+            let name = db
+                .dir
+                .path()
+                .file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .replace('.', "db")
+                .to_lowercase();
+            on_server(&server, &format!("CREATE DATABASE {name}"));
+            db.path = format!("{}/{name}", server.rsplit_once('/').unwrap().0).into();
+        }
+        db
+    }
+
     pub fn with(records: impl IntoIterator<Item = Value>) -> Self {
+        let db = Self::new();
+        db.add(records);
+        db
+    }
+
+    pub fn file_with(records: impl IntoIterator<Item = Value>) -> Self {
         let db = Self::absent();
         db.add(records);
         db
+    }
+
+    pub fn url(&self) -> Option<&str> {
+        self.path.to_str().filter(|path| path.starts_with("postgres://"))
+    }
+
+    pub fn execute(&self, sql: &str) {
+        match self.url() {
+            Some(url) => on_server(url, &format!("SET search_path = retry_review; {sql}")),
+            None => self.sql().execute_batch(sql).unwrap(),
+        }
+    }
+
+    /// As if every process had been silent for so long.
+    pub fn pass_seconds(&self, seconds: u32) {
+        self.execute(&format!("UPDATE processes SET seen_ms = seen_ms - {seconds}000"));
+    }
+
+    /// The open items, each as "function key count", and then whether it is in doubt.
+    pub fn jobs(&self) -> Vec<String> {
+        let line = |item: &Value| {
+            let doubt = if item["in_doubt"] == true { " doubt" } else { "" };
+            let key = item["idempotency_key"].as_str().unwrap_or("-");
+            format!("{} {key} {}{doubt}", item["function"].as_str().unwrap(), item["count"])
+        };
+        let mut jobs: Vec<_> = self.json(&["list"]).as_array().unwrap().iter().map(line).collect();
+        jobs.sort();
+        jobs
     }
 
     pub fn add(&self, records: impl IntoIterator<Item = Value>) {
@@ -162,4 +219,56 @@ pub fn unstored_in(log: &str) -> Vec<Value> {
     lines
         .map(|line| serde_json::from_str(line.split_once(" record=").unwrap().1).unwrap())
         .collect()
+}
+
+const STORE: &str = "RETRY_REVIEW_TEST_STORE";
+
+/// The store to write to, if this process is a copy.
+pub fn store_of_copy() -> Option<PathBuf> {
+    env::var_os(STORE).map(PathBuf::from)
+}
+
+/// Runs the current test again in another process, after the shell commands in `setup`.
+pub fn copy(db: &Db, setup: &str) -> Child {
+    Command::new("sh")
+        .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
+        .arg(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"])
+        .env(STORE, &db.path)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+/// Waits for a copy to pass, and gives what it wrote to standard error.
+pub fn finish(child: Child) -> String {
+    let output = child.wait_with_output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{errors}");
+    errors
+}
+
+pub fn returned(output: impl Read) -> impl Iterator<Item = String> {
+    let lines = BufReader::new(output).lines().map(Result::unwrap);
+    lines.filter_map(|line| line.strip_prefix("returned ").map(str::to_owned))
+}
+
+pub fn server() -> Option<String> {
+    env::var("RETRY_TEST_POSTGRES").ok().filter(|_| cfg!(feature = "postgres"))
+}
+
+#[track_caller]
+pub fn on_server(url: &str, sql: &str) {
+    let output = Command::new("psql")
+        .args(["-Xq", "-v", "ON_ERROR_STOP=1", "-c", sql, url])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+pub fn signal(child: &Child, name: &str) {
+    let status = Command::new("sh").arg("-c").arg(format!("kill -{name} {}", child.id())).status();
+    assert!(status.unwrap().success());
 }

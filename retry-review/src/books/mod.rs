@@ -1,0 +1,25 @@
+//! How what calls report changes a store. It is the same for both kinds.
+
+mod batch;
+mod desk;
+mod filing;
+mod intents;
+mod mending;
+mod sums;
+
+use retry_runtime::Record;
+
+pub(crate) use batch::{Batch, Event, News, Process};
+#[cfg(feature = "cli")]
+pub(crate) use intents::LAPSED;
+pub(crate) use intents::{HEARTBEAT, LEASE, Strike, sweep, sweep_once};
+#[cfg(feature = "cli")]
+pub(crate) use mending::KEYS_LAST_MS;
+
+/// Spelt as in the indexes, so that they are used.
+pub(crate) const OPEN: &str = "needs_review = 1 AND resolved_ms IS NULL";
+
+/// A record that was not made by the runtime may claim to be in doubt and need no review.
+pub(crate) const fn needs_review(record: &Record) -> bool {
+    record.needs_review() || record.in_doubt()
+}

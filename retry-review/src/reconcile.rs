@@ -1,0 +1,105 @@
+//! Which effects `reconcile` asks about, and what its answers change.
+
+use crate::{
+    books::{self, OPEN},
+    db::{Store, values},
+    error::Cause,
+    item::{self, Item},
+    names,
+};
+
+/// What the service says of an effect in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// It happened.
+    Applied,
+    /// It did not happen, and never will.
+    NotApplied,
+    /// The service cannot say, or cannot be reached. The item stays open.
+    Unsure,
+}
+
+/// What one [`reconcile`](crate::Queue::reconcile) found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reconciled {
+    /// Effects that happened.
+    pub applied: u64,
+    /// Effects that did not.
+    pub not_applied: u64,
+    /// Effects that stay in doubt.
+    pub unsure: u64,
+    /// Items that were too young to ask about, or whose job is running again.
+    pub young: u64,
+}
+
+/// The stored name of a function, and the open items in which it is in doubt.
+pub(crate) fn candidates(store: &Store, typed: &str) -> Result<(String, Vec<i64>), Cause> {
+    books::sweep(store)?;
+    let mut names = names::functions(store, typed.trim())?;
+    if names.len() > 1 {
+        let names = names.join(" or ");
+        return Err(Cause::Refused(format!("`{typed}` could mean {names}; give the name in full")));
+    }
+    let function = names.pop().unwrap_or_default();
+    let sql = format!(
+        "SELECT id FROM records WHERE {OPEN} AND in_doubt = 1 AND (function = ?1 OR EXISTS
+             (SELECT 1 FROM doubts WHERE item_id = id AND doubts.function = ?1 AND was_applied IS NULL))
+         ORDER BY started_ms, id"
+    );
+    let ids = store.all(&sql, &values![&*function], |row| row.take())?;
+    Ok((function, ids))
+}
+
+/// What to ask about one item: the whole of it if it is the function's, and else each effect of the
+/// function inside it. `None` if a request may still be on its way.
+pub(crate) fn questions(
+    store: &Store,
+    id: i64,
+    function: &str,
+    min_age_ms: i64,
+) -> Result<Option<Vec<Item>>, Cause> {
+    let Some(item) = Item::find(store, id)?.filter(Item::is_open) else {
+        return Ok(Some(Vec::new()));
+    };
+    let sql = "SELECT 1 FROM records WHERE id = ? AND (NOW_MS - coalesce(ended_ms, started_ms) < ? OR EXISTS
+               (SELECT 1 FROM intents WHERE job_key = records.idempotency_key AND job_function = records.function))";
+    if store.one(sql, &values![id, min_age_ms])?.take() {
+        return Ok(None);
+    } else if item.record.function() == function {
+        return Ok(Some(vec![item]));
+    }
+    let sql = "SELECT DISTINCT idempotency_key FROM doubts
+               WHERE item_id = ? AND function = ? AND was_applied IS NULL ORDER BY 1";
+    let ask = |key| Item { effect: Some((function.to_owned(), key)), ..item.clone() };
+    store.all(sql, &values![id, function], |row| ask(row.take())).map(Some)
+}
+
+/// Closes the item if nothing else in it is in doubt. An answer is void if the job has failed again since.
+pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(), Cause> {
+    let db = store.begin()?;
+    db.take_turn()?;
+    if !Item::find(&db, asked.id)?.is_some_and(|item| item.is_open() && item.count == asked.count) {
+        return Ok(());
+    }
+    let sql = "UPDATE doubts SET was_applied = ? WHERE item_id = ? AND was_applied IS NULL";
+    match &asked.effect {
+        None => db.execute(sql, values![was_applied, asked.id])?,
+        Some((function, key)) => db.execute(
+            &format!("{sql} AND function = ? AND coalesce(idempotency_key, '') = ?"),
+            values![was_applied, asked.id, &**function, key.as_deref().unwrap_or_default()],
+        )?,
+    }
+    let sql = "SELECT count(*) - count(was_applied), min(was_applied), max(was_applied) FROM doubts WHERE item_id = ?";
+    let mut row = db.one(sql, &values![asked.id])?;
+    let (left, all, any): (i64, Option<bool>, Option<bool>) = (row.take(), row.take(), row.take());
+    let note = match (all.unwrap_or(was_applied), any.unwrap_or(was_applied)) {
+        (true, _) => "reconciled: applied",
+        (false, true) => "reconciled: partly applied",
+        (false, false) => "reconciled: not applied",
+    };
+    if left == 0 {
+        item::close(&db, vec![asked.id], note)?;
+    }
+    db.commit()
+}

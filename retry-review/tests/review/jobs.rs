@@ -1,0 +1,209 @@
+//! One item for each failing job, which a later success closes.
+
+use std::io::{self, ErrorKind};
+
+use retry_runtime::{Verdict, retry, testing::no_wait};
+use serde_json::json;
+
+use crate::support::{Db, copy, days_ago, finish, open, record, recovered, store_of_copy};
+
+type Answer = Option<ErrorKind>;
+const OK: Answer = None;
+const REFUSED: Answer = Some(ErrorKind::ConnectionRefused);
+const LOST: Answer = Some(ErrorKind::TimedOut);
+
+fn answer(answer: Answer, key: &str) -> io::Result<()> {
+    answer.map_or(Ok(()), |kind| Err(io::Error::new(kind, key)))
+}
+
+#[retry(name = "read", effect = "pure")]
+async fn read(with: Answer) -> io::Result<()> {
+    answer(with, "")
+}
+
+#[retry(name = "embed", effect = "pure", key = id)]
+async fn embed(id: &str, with: Answer) -> io::Result<()> {
+    answer(with, id)
+}
+
+#[retry(name = "charge", effect = "effectful", key = id)]
+async fn charge(id: &str, with: Answer) -> io::Result<()> {
+    answer(with, id)
+}
+
+#[retry(name = "mail", effect = "at_most_once", key = id)]
+async fn mail(id: &str, with: Answer) -> io::Result<()> {
+    answer(with, id)
+}
+
+#[retry(name = "job", effect = "idempotent", key = _id)]
+async fn job<F: AsyncFn() -> io::Result<()>>(_id: &str, body: &F) -> io::Result<()> {
+    body().await
+}
+
+#[retry(name = "layer", effect = "idempotent")]
+async fn layer<F: AsyncFn() -> io::Result<()>>(body: &F) -> io::Result<()> {
+    body().await
+}
+
+/// Makes the calls in another process, and gives its store. In that process it gives `None`.
+async fn after(calls: impl Future) -> Option<Db> {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        no_wait(calls).await;
+        return None;
+    }
+    let db = Db::new();
+    assert_eq!(finish(copy(&db, "")), "");
+    Some(db)
+}
+
+fn note(db: &Db, key: &str) -> String {
+    db.json(&["list", "--all", "--key", key])[0]["note"].as_str().unwrap_or_default().to_owned()
+}
+
+#[tokio::test]
+async fn a_job_that_fails_again_stays_one_item_and_its_doubt_is_sticky() {
+    let calls = async {
+        for with in [REFUSED, LOST, REFUSED] {
+            charge("a", with).await.unwrap_err();
+            read(with).await.unwrap_err();
+        }
+        embed("a", LOST).await.unwrap_err();
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(db.jobs(), ["charge a 3 doubt", "embed a 1", "read - 1", "read - 1", "read - 1"]);
+    let item = db.json(&["show", "1"]);
+    let doubts: Vec<_> =
+        item["records"].as_array().unwrap().iter().map(|it| &it["in_doubt"]).collect();
+    assert_eq!((doubts.len(), doubts.iter().filter(|it| ***it == true).count()), (3, 1));
+    assert_eq!(item["tag"], "io_connection_refused");
+    assert_eq!(db.text(&["show", "1"]).matches("ATTEMPT").count(), 3);
+    db.text(&["resolve", "--all", "-n", "x"]);
+    assert_eq!(db.json(&["prune", "--before", "0"])["pruned"], 5);
+    db.execute("INSERT INTO weekly_unstored SELECT NULL, NULL FROM history; INSERT INTO weekly_unstored SELECT NULL, NULL FROM doubts");
+}
+
+#[tokio::test]
+async fn a_success_closes_the_item_unless_it_may_have_done_the_work_twice() {
+    let calls = async {
+        for with in [LOST, OK] {
+            _ = (embed("pure", with).await, charge("keyed", with).await, mail("once", with).await);
+            _ = job("unkeyed inside", &async || mail("inner", with).await).await;
+            _ = job("keyed inside", &async || charge("same", with).await).await;
+            _ = job("new key", &async || charge(&format!("{with:?}"), with).await).await;
+        }
+        _ = (mail("refused", REFUSED).await, mail("refused", OK).await);
+        _ = (embed("again", OK).await, embed("again", LOST).await, charge("again", OK).await);
+    };
+    let Some(db) = after(calls).await else { return };
+    let open = [
+        "embed again 1",
+        "job new key 1 doubt",
+        "job unkeyed inside 1 doubt",
+        "mail once 1 doubt",
+        "mail refused 1",
+    ];
+    assert_eq!(db.jobs(), open);
+    assert_eq!(db.keys(&["--resolved"]), ["pure", "keyed", "keyed inside"]);
+    assert_eq!(note(&db, "keyed"), "a later call succeeded");
+    for key in ["once", "new key", "unkeyed inside"] {
+        assert!(note(&db, key).contains("possibly done twice"), "{key}");
+    }
+    assert!(note(&db, "refused").contains("succeeded") && !note(&db, "refused").contains("twice"));
+    assert_eq!(db.text(&["list", "--keys"]), "again\n");
+}
+
+#[test]
+fn a_key_protects_for_a_day_from_its_first_use() {
+    let doubt = |key, days| record(key, json!({"in_doubt": true, "started_at": days_ago(days)}));
+    let db = Db::with([doubt("old", 2), doubt("old", 0), doubt("fresh", 0), open("later")]);
+    db.add([
+        recovered("old", &days_ago(0)),
+        recovered("fresh", &days_ago(0)),
+        recovered("later", &days_ago(1)),
+    ]);
+    assert_eq!(db.keys(&[]), ["old", "later"]);
+    assert!(note(&db, "old").contains("24 hours"));
+}
+
+#[tokio::test]
+async fn a_rerun_may_skip_what_is_known_to_be_done_but_not_replace_what_is_unknown() {
+    let calls = async {
+        _ = job("resumed", &async || charge("done", OK).await.and(read(LOST).await)).await;
+        job("resumed", &async || mail("receipt", OK).await).await.unwrap();
+        _ = job("elsewhere", &async || charge("unknown", LOST).await).await;
+        job("elsewhere", &async || mail("invoice", OK).await).await.unwrap();
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(db.jobs(), ["job elsewhere 1 doubt"]);
+}
+
+#[tokio::test]
+async fn a_failure_that_is_passed_up_is_listed_under_the_outermost_key() {
+    let calls = async {
+        let straight =
+            async || layer(&async || job("inner", &async || read(LOST).await).await).await;
+        let mapped = async || read(LOST).await.map_err(|_| io::Error::from(ErrorKind::BrokenPipe));
+        let denied = async || read(Some(ErrorKind::PermissionDenied)).await;
+        for _ in 0..2 {
+            _ = (
+                job("straight", &straight).await,
+                job("mapped", &mapped).await,
+                job("denied", &denied).await,
+            );
+            _ = layer(&async || layer(&async || charge("no outer key", LOST).await).await).await;
+        }
+        _ = job("mended", &straight).await;
+        job("mended", &async || read(OK).await).await.unwrap();
+        // A failure that the job lives with is not the job's.
+        job("carried on", &async || embed("skipped", LOST).await.or(Ok(()))).await.unwrap();
+    };
+    let Some(db) = after(calls).await else { return };
+    let open = [
+        "charge no outer key 2 doubt",
+        "embed skipped 1",
+        "job denied 2",
+        "job mapped 2",
+        "job straight 2",
+    ];
+    assert_eq!(db.jobs(), open);
+    assert_eq!(
+        db.keys(&["-f", "job", "-o", "exhausted"]),
+        ["straight", "mapped"],
+        "{}",
+        db.text(&["list", "--all"])
+    );
+    assert_eq!(db.keys(&["--resolved"]), ["mended"]);
+}
+
+#[tokio::test]
+async fn jobs_that_share_a_failing_step_are_each_listed() {
+    let calls = async {
+        let shared = async || embed("token", LOST).await;
+        _ = tokio::join!(job("a", &shared), job("b", &shared), job("c", &shared));
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(db.jobs(), ["job a 1", "job b 1", "job c 1"]);
+}
+
+#[tokio::test]
+async fn a_job_that_recovers_closes_what_failed_inside_it() {
+    #[retry(name = "job", effect = "pure", key = _id, classify = |_| Verdict::transient())]
+    async fn second_try(_id: &str) -> io::Result<()> {
+        read(LOST.filter(|_| attempt!().number() == 1)).await
+    }
+    let Some(db) = after(second_try("a")).await else { return };
+    assert_eq!(db.jobs(), [""; 0]);
+    assert_eq!(db.json(&["list", "--resolved"])[0]["note"], "job then succeeded, with key a");
+}
+
+#[tokio::test]
+async fn keys_that_are_too_long_to_keep_are_not_taken_for_one_job() {
+    let key = |end| format!("{}{end}", "k".repeat(600));
+    let Some(db) = after(async { (embed(&key(1), LOST).await, embed(&key(2), OK).await) }).await
+    else {
+        return;
+    };
+    assert_eq!(db.jobs().len(), 1);
+}

@@ -1,0 +1,147 @@
+//! Tells the ledgers that an effect begins, and that a call has ended.
+//!
+//! While there is a ledger, an effect or a call with a key has a log from its start, which holds its books.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use super::state::{CallState, Describe, open_books, whole_key};
+use crate::{
+    context::{self, Log, Trace, add_causes},
+    model::{Effect, Outcome},
+    record::{
+        CallId, Record, new_id,
+        review::{self, Applied, Began, Ended, News},
+    },
+};
+
+impl<D: Describe> CallState<D> {
+    /// Whether this is an effect that may have to be written down.
+    #[inline(always)]
+    pub fn keeps_books(&self) -> bool {
+        self.settings().effect.is_unrepeatable() && self.log.is_some()
+    }
+
+    /// Opens the books afresh, for a hand-written loop that has been given its key.
+    #[cold]
+    pub(super) fn reopen_books(&mut self) {
+        let Some(new) = open_books(&self.described) else { return };
+        let job = new.lock().books.job.take();
+        self.log.get_or_insert(new).lock().books.job = job;
+        self.is_eventful = true;
+    }
+
+    /// Writes the effect down, in place of any entry that it has, unless it has waited for that one.
+    #[cold]
+    pub fn write_down(&mut self, will_wait: bool) {
+        let Some(log) = (*self.log).clone().filter(|_| self.keeps_books() && review::has_ledger())
+        else {
+            return;
+        };
+        let (id, own) = (new_id(), log.lock().books.own);
+        if own.is_some_and(|(_, has_waited)| has_waited) || log.lock().has_ended() {
+            return;
+        }
+        log.lock().books.own = Some((id, will_wait));
+        let job = self.logs_around().iter().chain([&log]).find_map(|outer| {
+            let outer = outer.lock();
+            outer.books.job.clone().filter(|_| !outer.has_ended())
+        });
+        let CallId { function, idempotency_key } = self.id();
+        let record = Record::unfinished(function, self.settings().effect, idempotency_key);
+        let began = Began { id, record, job };
+        context::apart(|| review::deliver(News::Began(&began), will_wait.then(|| self.unstored())));
+        context::apart(|| review::strike(own.map(|(id, _)| id).into_iter().collect()));
+    }
+
+    /// The wait comes on top of the call's limits, so that a slow store changes no result.
+    pub async fn write_down_and_wait(&mut self) {
+        self.write_down(true);
+        if self.has_unstored() {
+            let began = self.now();
+            self.unstored().wait().await;
+            let waited: Duration = self.now().saturating_duration_since(began);
+            self.started = self.started.map(|started| started + waited);
+        }
+    }
+
+    /// The logs of the calls around this one, outermost first.
+    fn logs_around(&self) -> Vec<Arc<Log>> {
+        match &*self.running {
+            Some(running) => running.around.clone(),
+            None if context::is_inside() => context::logs(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Gives the ids by which the calls around this one will know its failure.
+    #[cold]
+    pub(super) fn close_books(
+        &mut self,
+        record: Option<Record>,
+        trace: Trace,
+        is_keyed: bool,
+    ) -> Vec<u64> {
+        let (call, effect) = (self.id(), self.settings().effect);
+        let (succeeded, key) = (trace == Trace::Success, whole_key(&call));
+        let in_doubt = record.as_ref().is_some_and(Record::in_doubt);
+        let lists_effects = in_doubt || succeeded && key.is_some();
+        let applied = |is_protected| Applied {
+            function: call.function.clone(),
+            key: call.idempotency_key.clone(),
+            is_protected,
+            is_certain: succeeded && !in_doubt,
+        };
+
+        let mut ended = Ended {
+            function: call.function.clone(),
+            key,
+            succeeded,
+            is_at_most_once: effect == Effect::AtMostOnce,
+            ..Ended::default()
+        };
+        let mut own = None;
+        if let Some(log) = &*self.log {
+            let log = &mut *log.lock();
+            own = log.books.own.take().map(|(id, _)| id);
+            (ended.struck, ended.causes) =
+                (mem::take(&mut log.books.held), mem::take(&mut log.books.causes));
+            ended.is_reviewed_inside = log.books.is_reviewed_inside;
+            if in_doubt {
+                ended.causes.append(&mut log.books.doubts);
+            }
+            if lists_effects {
+                ended.effects.extend(log.effects.applied());
+                let is_unsafe = log.has_unlisted_effect() || log.effects.changed_key();
+                ended.effects.extend(is_unsafe.then(|| applied(false)));
+            }
+        }
+        if lists_effects && (effect.is_unrepeatable() || in_doubt && ended.effects.is_empty()) {
+            let has_committed = record.as_ref().is_some_and(|it| it.outcome == Outcome::Committed);
+            ended.effects.push(applied(is_keyed && !has_committed));
+        }
+        ended.id = own.unwrap_or_else(new_id);
+
+        // A success is known only to the calls around this one, so it is theirs to strike out.
+        let mut own = own.into_iter().collect();
+        for outer in if in_doubt || succeeded { self.logs_around() } else { Vec::new() } {
+            let outer = &mut *outer.lock();
+            if in_doubt {
+                add_causes(&mut outer.books.doubts, &[ended.id]);
+            } else if !outer.has_ended() {
+                outer.books.held.append(&mut own);
+            }
+        }
+        ended.struck.append(&mut own);
+
+        let passed_on = ended.causes.iter().filter(|_| ended.key.is_none());
+        let ids = passed_on.copied().chain([ended.id]).collect();
+        let is_awaited = record.as_ref().is_some_and(Record::needs_review);
+        ended.record = record;
+        if ended.record.is_some() || !ended.struck.is_empty() || succeeded && ended.key.is_some() {
+            context::apart(|| {
+                review::deliver(News::Ended(&ended), is_awaited.then(|| self.unstored()))
+            });
+        }
+        ids
+    }
+}
