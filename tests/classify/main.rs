@@ -7,5 +7,6 @@ mod derive;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod json;
+mod messages;
 mod strict_lints;
 mod tables;

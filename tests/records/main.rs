@@ -2,7 +2,6 @@
 
 mod events;
 mod measures;
-mod messages;
 #[allow(dead_code, reason = "shared with the engine's tests")]
 #[path = "../engine/script.rs"]
 mod script;

@@ -8,7 +8,7 @@ use std::{
 
 use retry_runtime::{Record, review::Ended};
 
-use super::{OPEN, needs_review, sums::Sums};
+use super::{needs_review, open_with, sums::Sums};
 use crate::{
     db::{Store, Value, values},
     error::Cause,
@@ -58,7 +58,7 @@ impl<'a> Desk<'a> {
         ] {
             let sql = format!(
                 "SELECT id, record, coalesce(ended_ms, started_ms), failed_calls, is_summary, key_is_borrowed,
-                        call_id, note FROM records WHERE {OPEN} AND {column} IN (?)"
+                        call_id, note FROM records WHERE {}", open_with(column)
             );
             for mut row in if is_needed { db.all(&sql, &[list], mem::take)? } else { Vec::new() } {
                 let id = row.take();

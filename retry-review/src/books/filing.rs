@@ -75,6 +75,7 @@ impl Desk<'_> {
             let (id, mut entry) = (self.new_id(), Entry::new(call, record, at));
             self.keep_apart(id, &mut entry)?;
             entry.record = summary(record, Some((&call.function, key)), record.in_doubt())?;
+            entry.call_id = Some(call.id.cast_signed());
             self.put(id, entry);
             return Ok(id);
         };
@@ -144,8 +145,7 @@ impl Entry {
             failed_calls: 1,
             is_summary: false,
             key_is_borrowed: call.key.is_none(),
-            call_id: (needs_review(record) || call.is_reviewed_inside)
-                .then_some(call.id.cast_signed()),
+            call_id: needs_review(record).then_some(call.id.cast_signed()),
             note: None,
             resolved_ms: None,
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use retry_runtime::review::{Applied, Ended};
 use serde::{Deserialize, Serialize};
 
-use super::{OPEN, desk::Desk, needs_review};
+use super::{desk::Desk, needs_review, open_with};
 use crate::{
     db::{Store, values},
     error::Cause,
@@ -44,8 +44,8 @@ pub(super) fn may_mend(db: &Store, process: i64, successes: &[Success]) -> Resul
     }
     let keys: Vec<_> = successes.iter().map(|success| success.key.clone()).collect();
     let sql = format!(
-        "SELECT function, idempotency_key FROM records WHERE {OPEN} AND idempotency_key IN (?)
-         UNION ALL SELECT job_function, job_key FROM intents WHERE job_key IN (?) AND process_id <> ?"
+        "SELECT function, idempotency_key FROM records WHERE {}
+         UNION ALL SELECT job_function, job_key FROM intents WHERE job_key IN (?) AND process_id <> ?", open_with("idempotency_key")
     );
     let jobs =
         db.all(&sql, &values![keys.clone(), keys, process], |row| (row.take(), row.take()))?;

@@ -19,6 +19,13 @@ pub(crate) use mending::KEYS_LAST_MS;
 /// Spelt as in the indexes, so that they are used.
 pub(crate) const OPEN: &str = "needs_review = 1 AND resolved_ms IS NULL";
 
+/// A test for the open items whose key, or latest call, is in a list.
+fn open_with(column: &str) -> String {
+    format!(
+        "needs_review <> 0 AND resolved_ms IS NULL AND {column} IS NOT NULL AND {column} IN (?)"
+    )
+}
+
 /// A record that was not made by the runtime may claim to be in doubt and need no review.
 pub(crate) const fn needs_review(record: &Record) -> bool {
     record.needs_review() || record.in_doubt()

@@ -68,7 +68,7 @@ impl Item {
 pub(super) fn unfiled() -> String {
     format!(
         "(SELECT 0 AS id, started_ms, function, '' AS tag, 'unfinished' AS outcome, idempotency_key,
-                 1 AS needs_review, 1 AS in_doubt, CAST(NULL AS BIGINT) AS resolved_ms, NULL AS note,
+                 1 AS needs_review, CAST(1 AS BIGINT) AS in_doubt, CAST(NULL AS BIGINT) AS resolved_ms, NULL AS note,
                  1 AS failed_calls, record
           FROM intents WHERE {}) AS unfiled",
         crate::books::LAPSED

@@ -22,6 +22,8 @@ const RETRY_GAP: Duration = Duration::from_millis(250);
 /// An effect is struck out no sooner than this after its call returns, so that the caller has acted on
 /// the result. It then shares a commit with whatever comes in as long again.
 const LINGER: Duration = Duration::from_millis(50);
+/// Waiting a little longer lets one statement strike out many.
+const RIPE: Duration = Duration::from_millis(75);
 /// The most of each lane in one transaction, which keeps other processes' waits short.
 const BATCH: usize = 500;
 const STRIKES: usize = 20 * BATCH;
@@ -71,9 +73,13 @@ impl State {
             News::Ended(call, _) => {
                 call.struck.retain(|id| self.in_flight.remove(id) == Some(true));
                 if !call.record.as_ref().is_some_and(crate::books::needs_review) {
-                    self.strikes.extend(
-                        call.struck.drain(..).map(|id| (Strike::new(id, call.succeeded), now)),
-                    );
+                    for strike in call.struck.drain(..).map(|id| Strike::new(id, call.succeeded)) {
+                        match call.succeeded {
+                            true => self.strikes.push_back((strike, now)),
+                            // Nothing was applied, so it need not linger.
+                            false => self.strikes.push_front((strike, ago(RIPE))),
+                        }
+                    }
                 }
                 if call.record.is_none() && !(call.succeeded && call.key.is_some()) {
                     return None;
@@ -159,7 +165,7 @@ impl State {
         let mut events = self.urgent.take(BATCH);
         events.extend(self.unhurried.take(BATCH));
         let mut strikes = Vec::new();
-        let is_ripe = self.oldest_debt().is_some_and(|since| now - since >= LINGER * 3 / 2);
+        let is_ripe = self.oldest_debt().is_some_and(|since| now - since >= RIPE);
         // A success must not be filed after a later failure of the same job.
         if is_ripe || is_closed || events.iter().any(|it| matches!(it.event.news, News::Ended(..)))
         {
@@ -192,8 +198,7 @@ impl State {
 
     pub fn put_back(&mut self, events: Vec<Pending>, strikes: &[Strike]) {
         events.into_iter().rev().for_each(|pending| self.lane(&pending).put_back(pending));
-        let ripe = Instant::now().checked_sub(2 * LINGER).unwrap_or_else(Instant::now);
-        strikes.iter().for_each(|strike| self.strikes.push_front((*strike, ripe)));
+        strikes.iter().for_each(|strike| self.strikes.push_front((*strike, ago(RIPE))));
         // In a long outage, most effects end before they can be written down.
         self.owed.take_if(|it| matches!(&it.event.news, News::Began(effect) if !self.in_flight.contains_key(&effect.id)));
     }
@@ -214,4 +219,8 @@ impl State {
     pub fn is_settled(&self) -> bool {
         !self.has_records() && self.writing.iter().all(|pending| pending.due.is_none())
     }
+}
+
+fn ago(time: Duration) -> Instant {
+    Instant::now().checked_sub(time).unwrap_or_else(Instant::now)
 }

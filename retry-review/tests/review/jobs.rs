@@ -168,12 +168,7 @@ async fn a_failure_that_is_passed_up_is_listed_under_the_outermost_key() {
         "job straight 2",
     ];
     assert_eq!(db.jobs(), open);
-    assert_eq!(
-        db.keys(&["-f", "job", "-o", "exhausted"]),
-        ["straight", "mapped"],
-        "{}",
-        db.text(&["list", "--all"])
-    );
+    assert_eq!(db.keys(&["-f", "job", "-o", "exhausted"]), ["straight", "mapped"]);
     assert_eq!(db.keys(&["--resolved"]), ["mended"]);
 }
 

@@ -48,9 +48,9 @@ impl<D: Describe> CallState<D> {
         });
         let CallId { function, idempotency_key } = self.id();
         let record = Record::unfinished(function, self.settings().effect, idempotency_key);
+        context::apart(|| review::strike(own.map(|(id, _)| id).into_iter().collect()));
         let began = Began { id, record, job };
         context::apart(|| review::deliver(News::Began(&began), will_wait.then(|| self.unstored())));
-        context::apart(|| review::strike(own.map(|(id, _)| id).into_iter().collect()));
     }
 
     /// The wait comes on top of the call's limits, so that a slow store changes no result.

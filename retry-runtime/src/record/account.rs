@@ -19,7 +19,7 @@ pub(crate) struct CallId {
 /// The account of one call that had a failure.
 ///
 /// A record is a few kilobytes at most. It holds keys and each error's message and causes,
-/// cut short and [without secrets](crate::guide::telemetry#what-a-record-holds), and no other argument.
+/// cut short and [without secrets](crate::guide::telemetry#what-a-record-leaves-out), and no other argument.
 ///
 /// ```
 /// use retry_runtime::{Outcome, observe_blocking, retry};

@@ -12,7 +12,8 @@ ALTER TABLE records ADD COLUMN call_id INTEGER;
 -- In the order of `list`, and with every column that it filters by.
 CREATE INDEX open_items ON records (in_doubt DESC, started_ms, id, function, tag, outcome, idempotency_key)
     WHERE needs_review = 1 AND resolved_ms IS NULL;
+-- Their test is spelt otherwise, so that no plan for a lookup can walk the index above.
 CREATE INDEX open_jobs ON records (idempotency_key)
-    WHERE needs_review = 1 AND resolved_ms IS NULL;
+    WHERE needs_review <> 0 AND resolved_ms IS NULL AND idempotency_key IS NOT NULL;
 CREATE INDEX open_calls ON records (call_id)
-    WHERE needs_review = 1 AND resolved_ms IS NULL;
+    WHERE needs_review <> 0 AND resolved_ms IS NULL AND call_id IS NOT NULL;

@@ -1,6 +1,9 @@
 //! The review store's speed: `cargo bench --bench review`.
 //!
-//! The stores go under `target`, because a temporary directory may be in memory.
+//! The files go under `target`, because a temporary directory may be in memory. To time PostgreSQL too:
+//! `RETRY_TEST_FSYNC=on scripts/with-services.sh cargo bench --features databases --bench review`.
+
+mod intents;
 
 use std::{
     env, fs,
@@ -42,32 +45,44 @@ fn main() -> Result<ExitCode> {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let runtime = tokio::runtime::Runtime::new()?;
     println!("one 4 KiB write and fsync: {:.2?}", fsync_time(&dir.path().join("probe"))?);
+    println!("\nSQLite");
+    runtime.block_on(intents::beside_sqlite_table(dir.path()))?;
+    time_store(&runtime, &dir.path().join("records.db"), &dir.path().join("million.db"))?;
+    #[cfg(feature = "databases")]
+    if let Ok(url) = env::var("RETRY_TEST_POSTGRES") {
+        println!("\nPostgreSQL");
+        let [effects, records, million] = runtime.block_on(intents::new_databases(&url))?;
+        runtime.block_on(intents::beside_postgres_table(&effects))?;
+        time_store(&runtime, records.as_ref(), million.as_ref())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn time_store(runtime: &tokio::runtime::Runtime, small: &Path, large: &Path) -> Result<()> {
     for tasks in [100, 1] {
-        let path = dir.path().join(format!("{tasks}.db"));
-        runtime.block_on(write_during(&path, tasks, || {
+        runtime.block_on(write_during(small, tasks, || {
             std::thread::sleep(Duration::from_secs(3));
             Ok(())
         }))?;
     }
-
-    let path = dir.path().join("million.db");
-    fill(&path)?;
-    println!("{RECORDS} open items: {} MB", fs::metadata(&path)?.len() / 1_000_000);
+    fill(large)?;
+    let size = fs::metadata(large).map(|file| format!(": {} MB", file.len() / 1_000_000));
+    println!("{RECORDS} open items{}", size.unwrap_or_default());
     for command in [
         "tally",
         "list --function step3 --tag tag7",
         "list --tag tag7 --since 2026-12-01",
         "list --function step3",
+        "list --function step3 --outcome exhausted --keys",
         "list --key order-765432",
         "list",
     ] {
-        run_tool(&path, command)?;
+        run_tool(large, command)?;
     }
-    runtime.block_on(write_during(&path, 100, || {
-        run_tool(&path, "resolve --function step3 --note done")?;
-        run_tool(&path, "prune --older-than 0s")
-    }))?;
-    Ok(ExitCode::SUCCESS)
+    runtime.block_on(write_during(large, 100, || {
+        run_tool(large, "resolve --function step3 --note done")?;
+        run_tool(large, "prune --older-than 0s")
+    }))
 }
 
 fn fsync_time(path: &Path) -> Result<Duration> {
@@ -89,7 +104,7 @@ async fn write_during(path: &Path, tasks: u64, work: impl FnOnce() -> Result<()>
         let mut waits = Vec::new();
         while !done.load(Relaxed) {
             let started = Instant::now();
-            assert!(charge(waits.len() as u64).await.is_err());
+            assert!(charge(rand::random()).await.is_err());
             waits.push(started.elapsed());
         }
         waits
@@ -110,7 +125,7 @@ async fn write_during(path: &Path, tasks: u64, work: impl FnOnce() -> Result<()>
 
 /// A year of calls to 20 functions, with 10 tags. All are open, which is the most work for `list`.
 fn fill(path: &Path) -> Result<()> {
-    const AT_ONCE: u64 = 20_000;
+    const AT_ONCE: u64 = 5_000;
     for first in (0..RECORDS).step_by(AT_ONCE as usize) {
         let guard = retry_review::install(path)?;
         for n in first..first + AT_ONCE {
@@ -139,6 +154,7 @@ fn run_tool(path: &Path, command: &str) -> Result<()> {
     tool.env(AS_TOOL, "1").arg("--db").arg(path).args(command.split(' '));
     let output = tool.stdin(Stdio::null()).output()?;
     let (took, peak) = (started.elapsed(), String::from_utf8(output.stderr)?);
+    let peak = peak.lines().last().unwrap_or_default();
     ensure!(output.status.success(), "`{command}` failed: {peak}");
     let lines = output.stdout.iter().filter(|byte| **byte == b'\n').count();
     println!("{command}: {took:.2?}, {lines} lines, peak memory {peak}");
