@@ -8,6 +8,8 @@
 #   RETRY_TEST_NGINX     nginx's base URL:
 #     /limited   200 once a second, else 429 with Retry-After; each /limited/NAME counts apart
 #     /allowance the same limit, told by OpenAI's headers and no Retry-After
+#     /see-other 303 to /too-many, which is a 429
+#     /found     302 to a 404
 #     /down      502
 #     /silent    504 after 200 ms
 #
@@ -101,6 +103,10 @@ http {
             return 200 '{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}';
         }
         location @ok { return 200 "ok\n"; }
+        location /see-other { return 303 /too-many; }
+        location /found { return 302 /no-such-page; }
+        location /too-many { return 429; }
+        location /no-such-page { return 404; }
         location /down { proxy_pass http://unix:$dir/nobody.sock; }
         # The upstream is /down, which waits in silence for a body that is promised and never sent.
         location /silent {

@@ -13,6 +13,7 @@ doctests! {
     readme: "README.md",
     batches: "docs/batches.md",
     classifying: "docs/classifying.md",
+    client: "docs/client.md",
     effects: "docs/effects.md",
     json: "docs/json.md",
     limits: "docs/limits.md",

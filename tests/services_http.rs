@@ -9,6 +9,7 @@ use retry_runtime::{
     Class, Classify, Interrupted, Outcome, Upstream,
     http::{HttpError, ResponseExt},
     observe, retry,
+    testing::no_wait,
 };
 
 #[derive(Debug, thiserror::Error, Classify)]
@@ -108,4 +109,20 @@ async fn a_spent_allowance_is_waited_for_and_then_kept_to() {
     // Headers that have never shown room are believed after one refusal.
     let failures: Vec<_> = records.iter().map(|record| record.failures().len()).collect();
     assert_eq!(failures, [1, 1]);
+}
+
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn a_post_that_nginx_redirects_is_sent_once_and_is_in_doubt() {
+    let nginx = Nginx::new();
+    let client =
+        retry_runtime::http::client(Client::builder().no_proxy().tls_certs_only([])).unwrap();
+    let post = |path| no_wait(observe(client.post(format!("{}{path}", nginx.url)).send()));
+    for path in ["/see-other", "/found"] {
+        for records in [observe(nginx.write(path)).await.1, post(path).await.1] {
+            assert_eq!((records[0].attempt_count(), records[0].in_doubt()), (1, true), "{path}");
+        }
+    }
+    let records = post("/too-many").await.1;
+    assert_eq!((records[0].attempt_count(), records[0].in_doubt()), (4, false));
 }

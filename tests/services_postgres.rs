@@ -158,3 +158,16 @@ async fn a_broken_constraint_is_neither_retried_nor_in_doubt() {
     assert_eq!((record.outcome(), record.in_doubt()), (Outcome::Deterministic, false));
     assert_eq!(ledger(&pool).await, [0; 0]);
 }
+
+/// The manual keeps such procedures out of `at_most_once`, because of this.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_procedure_that_commits_keeps_rows_and_its_code_is_the_same() {
+    let pool = bank("procedures").await;
+    let create = "CREATE PROCEDURE pay() LANGUAGE plpgsql AS
+        $$ BEGIN INSERT INTO ledger VALUES (1); COMMIT; UPDATE accounts SET balance = -1; END $$";
+    pool.execute(create).await.unwrap();
+    let undone = pool.execute("UPDATE accounts SET balance = -1").await.unwrap_err();
+    assert_eq!(pool.execute("CALL pay()").await.unwrap_err().classify(), undone.classify());
+    assert_eq!(ledger(&pool).await, [1]);
+}

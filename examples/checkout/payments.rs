@@ -1,9 +1,12 @@
 //! The payment provider's client.
 
-use reqwest::{Client, StatusCode, redirect};
+use std::time::Duration;
+
+use reqwest::{Client, StatusCode};
+use reqwest_middleware::ClientWithMiddleware;
 use retry_runtime::{
-    Classify, IdempotencyKey, Interrupted,
-    http::{HttpError, ResponseExt},
+    Classify, IdempotencyKey, Interrupted, Policy,
+    http::{HttpError, ResponseExt, Retry},
     retry,
 };
 use serde::Deserialize;
@@ -11,7 +14,7 @@ use serde_json::json;
 
 #[derive(Clone)]
 pub struct Payments {
-    client: Client,
+    client: ClientWithMiddleware,
     url: String,
 }
 
@@ -26,7 +29,9 @@ pub enum PaymentError {
     #[classify(deterministic, not_applied, expected)]
     Declined,
     #[error(transparent)]
-    Network(#[from] reqwest::Error),
+    Network(#[from] reqwest_middleware::Error),
+    #[error(transparent)]
+    Body(#[from] reqwest::Error),
     #[error(transparent)]
     Http(#[from] HttpError),
     #[error(transparent)]
@@ -35,11 +40,13 @@ pub enum PaymentError {
 
 impl Payments {
     pub fn new(url: &str) -> reqwest::Result<Self> {
-        // After a redirect, a refusal would say nothing about the first request.
-        let client = Client::builder().redirect(redirect::Policy::none()).no_proxy().build()?;
+        let policy = Policy::new().transient(2).base_delay(Duration::from_millis(100));
+        let client = Retry::new().policy(policy).client(Client::builder().no_proxy())?;
         Ok(Self { client, url: format!("{url}/charges") })
     }
 
+    /// The client retries the request, and checks that it carries the key. This function covers the rest
+    /// of the attempt, such as a body that is cut off, and gives the charge its name in the review queue.
     #[retry(transient = 2, base_delay = "100ms", timeout = "30s", effect = "effectful")]
     pub async fn charge(
         &self,

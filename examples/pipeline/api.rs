@@ -1,10 +1,15 @@
-//! Plain reqwest clients. `.checked()` and `.completion()` are all that they do for retries.
+//! The clients. `.checked()` and `.completion()` give a response its verdict. The charge goes through
+//! our own client, which sees redirects and checks that the key is sent.
 
 use std::{env, time::Duration};
 
 use anyhow::{Context, ensure};
-use reqwest::{Client, ClientBuilder, Url, redirect};
-use retry_runtime::{IdempotencyKey, Invalid, http::ResponseExt};
+use reqwest::{Client, ClientBuilder, Url};
+use reqwest_middleware::ClientWithMiddleware;
+use retry_runtime::{
+    IdempotencyKey, Invalid, Policy,
+    http::{ResponseExt, Retry},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -48,6 +53,7 @@ impl Model {
 /// The scripted service.
 pub struct Api {
     client: Client,
+    payments: ClientWithMiddleware,
     url: String,
 }
 
@@ -59,7 +65,10 @@ pub struct Charge {
 
 impl Api {
     pub fn new(url: String) -> reqwest::Result<Self> {
-        Ok(Self { client: client().no_proxy().tls_certs_only([]).build()?, url })
+        let local = || client().no_proxy().tls_certs_only([]);
+        // The retries are left to `charge`, so that its timeline shows them.
+        let payments = Retry::new().policy(Policy::new().transient(0)).client(local())?;
+        Ok(Self { client: local().build()?, payments, url })
     }
 
     pub fn model(&self) -> Model {
@@ -68,7 +77,7 @@ impl Api {
     }
 
     pub async fn post_charge(&self, cents: u64, key: &IdempotencyKey) -> Result<Charge, Error> {
-        let request = self.client.post(format!("{}/charges", self.url));
+        let request = self.payments.post(format!("{}/charges", self.url));
         let request =
             request.header("Idempotency-Key", key.as_str()).json(&json!({"cents": cents}));
         Ok(request.send().await?.checked().await?.json().await?)
@@ -83,7 +92,7 @@ impl Api {
 #[allow(deprecated, reason = "ring is the quickest provider to build")]
 fn client() -> ClientBuilder {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().redirect(redirect::Policy::none()).timeout(Duration::from_secs(120))
+    Client::builder().timeout(Duration::from_secs(120))
 }
 
 fn setting(name: &str) -> Option<String> {

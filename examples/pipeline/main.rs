@@ -32,6 +32,8 @@ enum Error {
     #[error(transparent)]
     Network(#[from] reqwest::Error),
     #[error(transparent)]
+    Client(#[from] reqwest_middleware::Error),
+    #[error(transparent)]
     Http(#[from] HttpError),
     #[error(transparent)]
     Invalid(#[from] Invalid),

@@ -62,7 +62,7 @@ is_polling() {
 }
 
 start_worker() {
-    "$program" worker "http://127.0.0.1:$port" "$provider" >>"$dir/workers.log" 2>&1 &
+    "$program" worker "http://127.0.0.1:$port" "$provider" "$dir" >>"$dir/workers.log" 2>&1 &
     eventually "a worker" is_polling $!
 }
 

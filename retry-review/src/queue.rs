@@ -77,8 +77,8 @@ impl Queue {
         })
     }
 
-    /// Asks about each effect of `function` that is in doubt, one at a time, and closes each item that
-    /// then has no doubt left. The name is read as the tool's `--function` is.
+    /// Asks about each effect of `function` that is in doubt, one at a time, and closes the function's
+    /// own items. A job around such an effect loses its doubt, and stays open to be run again. The name is read as the tool's `--function` is.
     ///
     /// `ask` should look the item's key up with the service and bring your own data into line,
     /// including running a job again that was not applied. It is asked again if the process dies first.

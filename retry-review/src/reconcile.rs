@@ -1,7 +1,7 @@
 //! Which effects `reconcile` asks about, and what its answers change.
 
 use crate::{
-    books::{self, OPEN},
+    books::{self, OPEN, RUNNING, TWICE},
     db::{Store, values},
     error::Cause,
     item::{self, Item},
@@ -33,7 +33,8 @@ pub struct Reconciled {
     pub young: u64,
 }
 
-/// The stored name of a function, and the open items in which it is in doubt.
+/// The stored name of a function, and the open items in which it is in doubt. No answer could say
+/// whether one was done twice, so those are left to a person.
 pub(crate) fn candidates(store: &Store, typed: &str) -> Result<(String, Vec<i64>), Cause> {
     books::sweep(store)?;
     let mut names = names::functions(store, typed.trim())?;
@@ -43,7 +44,7 @@ pub(crate) fn candidates(store: &Store, typed: &str) -> Result<(String, Vec<i64>
     }
     let function = names.pop().unwrap_or_default();
     let sql = format!(
-        "SELECT id FROM records WHERE {OPEN} AND in_doubt = 1 AND (function = ?1 OR EXISTS
+        "SELECT id FROM records WHERE {OPEN} AND in_doubt = 1 AND coalesce(note, '') NOT LIKE '%{TWICE}%' AND (function = ?1 OR EXISTS
              (SELECT 1 FROM doubts WHERE item_id = id AND doubts.function = ?1 AND was_applied IS NULL))
          ORDER BY started_ms, id"
     );
@@ -62,8 +63,9 @@ pub(crate) fn questions(
     let Some(item) = Item::find(store, id)?.filter(Item::is_open) else {
         return Ok(Some(Vec::new()));
     };
-    let sql = "SELECT 1 FROM records WHERE id = ? AND (NOW_MS - coalesce(ended_ms, started_ms) < ? OR EXISTS
-               (SELECT 1 FROM intents WHERE job_key = records.idempotency_key AND job_function = records.function))";
+    let sql = &format!(
+        "SELECT 1 FROM records WHERE id = ? AND (NOW_MS - coalesce(ended_ms, started_ms) < ? OR {RUNNING})"
+    );
     if store.one(sql, &values![id, min_age_ms])?.take() {
         return Ok(None);
     } else if item.record.function() == function {
@@ -75,11 +77,13 @@ pub(crate) fn questions(
     store.all(sql, &values![id, function], |row| ask(row.take())).map(Some)
 }
 
-/// Closes the item if nothing else in it is in doubt. An answer is void if the job has failed again since.
+/// Closes the item if nothing else in it is in doubt. An answer is void if the job has been run again since.
 pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(), Cause> {
     let db = store.begin()?;
     db.take_turn()?;
-    if !Item::find(&db, asked.id)?.is_some_and(|item| item.is_open() && item.count == asked.count) {
+    if !Item::find(&db, asked.id)?.is_some_and(|item| {
+        item.is_open() && (item.count, &item.note) == (asked.count, &asked.note)
+    }) {
         return Ok(());
     }
     let sql = "UPDATE doubts SET was_applied = ? WHERE item_id = ? AND was_applied IS NULL";
@@ -98,7 +102,18 @@ pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(
         (false, true) => "reconciled: partly applied",
         (false, false) => "reconciled: not applied",
     };
-    if left == 0 {
+    let is_job: bool =
+        db.one("SELECT key_is_borrowed = 0 FROM records WHERE id = ?", &values![asked.id])?.take();
+    if left == 0 && asked.effect.is_some() && is_job {
+        // The doubt is settled, but the job around it never finished.
+        let mut summary = serde_json::to_value(&asked.record)?;
+        summary["in_doubt"] = false.into();
+        let sql = "UPDATE records SET in_doubt = 0, record = ?, note = ? WHERE id = ?";
+        db.execute(
+            sql,
+            values![summary.to_string(), format!("{note}; the job did not finish"), asked.id],
+        )?;
+    } else if left == 0 {
         item::close(&db, vec![asked.id], note)?;
     }
     db.commit()

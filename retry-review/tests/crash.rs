@@ -131,15 +131,19 @@ fn crash(times: u32, until_missed: impl Fn(&Db)) {
     let items = queue.list().unwrap().len();
     let mut ask = |item: Item| {
         let key = item.key().unwrap();
-        asked.insert(key.to_owned());
-        let was_applied = charges.lock().unwrap().contains_key(key);
-        if !was_applied {
-            apply(&charges, key);
-        }
-        ready(if was_applied { Finding::Applied } else { Finding::NotApplied })
+        let keys = if item.function().ends_with("checkout") {
+            vec![format!("keyed-{key}"), format!("once-{key}")]
+        } else {
+            vec![key.to_owned()]
+        };
+        let missing: Vec<_> =
+            keys.iter().filter(|key| !charges.lock().unwrap().contains_key(*key)).collect();
+        missing.iter().for_each(|key| apply(&charges, key));
+        asked.extend(keys.clone());
+        ready(if missing.is_empty() { Finding::Applied } else { Finding::NotApplied })
     };
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    for function in ["charge", "payout"] {
+    for function in ["checkout", "charge", "payout"] {
         runtime.block_on(queue.reconcile(function, &mut ask)).unwrap();
     }
     let untold: Vec<_> = made.iter().filter(|key| !told.contains(*key)).collect();

@@ -19,6 +19,7 @@ pages! {
     effects: "effects.md",
     classifying: "classifying.md",
     verdicts: "verdicts.md",
+    client: "client.md",
     llm_repair: "llm-repair.md",
     json: "json.md",
     batches: "batches.md",

@@ -71,6 +71,8 @@ pub mod http {
 
     pub use crate::classify::http::{HttpError, classify};
     pub use crate::wire::report_rate_limits;
+    #[cfg(feature = "middleware")]
+    pub use crate::wire::{Retry, client};
     #[cfg(feature = "reqwest")]
     pub use crate::{classify::http::classify_without_redirects, wire::ResponseExt};
 }

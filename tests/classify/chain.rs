@@ -181,55 +181,14 @@ fn nested_walks_do_not_multiply() {
     assert_eq!(deep(Interrupted::Cancelled.into()).classify().class(), Class::Cancelled);
 }
 
-fn refused() -> io::Error {
-    io::ErrorKind::ConnectionRefused.into()
-}
-
 #[test]
-fn a_refused_connection_is_proof_inside_containers_and_contexts() {
-    let shared = || Arc::new(refused()) as Arc<dyn Error + Send + Sync>;
-    let in_context = |error: anyhow::Error| error.context("a").context(Plain(None)).classify();
-    for (wrapper, verdict) in [
-        ("Box", Boxed::from(refused()).classify()),
-        ("Arc", by_source(&shared())),
-        ("io", io::Error::other(refused()).classify()),
-        ("derived", by_source(&plain(Derived::Wrapping(refused().into())))),
-        ("anyhow", anyhow::Error::new(refused()).classify()),
-        ("context", in_context(refused().into())),
-        ("context of io", in_context(io::Error::other(refused()).into())),
-        ("context of Box", in_context(Box::new(refused()).into())),
-        ("context of Arc", in_context(Arc::new(refused()).into())),
-        ("context of erased Box", in_context(anyhow::anyhow!(Boxed::from(refused())))),
-        ("context of erased Arc", in_context(shared().into())),
-        (
-            "a result's context",
-            anyhow::Context::context(Err::<(), _>(refused()), "a").unwrap_err().classify(),
-        ),
+fn a_refused_connection_proves_nothing_since_an_open_socket_can_report_it_too() {
+    let refused = || io::Error::from(io::ErrorKind::ConnectionRefused);
+    for verdict in [
+        refused().classify(),
+        anyhow::Error::new(refused()).classify(),
+        by_source(&plain(refused())),
     ] {
-        assert_eq!(verdict, refused().classify(), "{wrapper}");
-        assert!(!verdict.may_have_applied(), "{wrapper}");
-    }
-}
-
-#[test]
-fn a_refused_connection_proves_nothing_beneath_an_unrecognised_error() {
-    /// Shares its address with its cause.
-    #[derive(Debug, thiserror::Error)]
-    #[error("error sending request")]
-    struct Client(#[source] io::Error);
-
-    let client = || Client(refused());
-    for (wrapper, verdict) in [
-        ("bare", by_source(&client())),
-        ("around io", by_source(&Client(io::Error::other(refused())))),
-        ("around Arc", by_source(&plain(Arc::new(refused())))),
-        ("io", io::Error::other(client()).classify()),
-        ("derived", Derived::Wrapping(client().into()).classify()),
-        ("anyhow", anyhow::Error::new(client()).classify()),
-        ("context", anyhow::Error::new(client()).context("a").classify()),
-        ("context of io", anyhow::Error::new(io::Error::other(client())).context("a").classify()),
-        ("context of Box", anyhow::anyhow!(Boxed::from(client())).context("a").classify()),
-    ] {
-        assert_eq!(verdict, Verdict::transient().with_tag("io_connection_refused"), "{wrapper}");
+        assert_eq!(verdict, Verdict::transient().with_tag("io_connection_refused"));
     }
 }

@@ -129,3 +129,18 @@ async fn sqlite_errors_are_judged_by_their_primary_code() {
     let duplicate = Verdict::deterministic().not_applied().with_tag("sqlite_2067");
     assert_eq!(first.execute(insert).await.unwrap_err().classify(), duplicate);
 }
+
+/// The manual keeps such statements out of `at_most_once`, because of this.
+#[tokio::test]
+async fn sqlite_keeps_rows_under_or_fail_and_its_error_is_the_same() {
+    let mut db = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+    sqlx::query("CREATE TABLE t (n UNIQUE)").execute(&mut db).await.unwrap();
+    let undone = sqlx::query("INSERT INTO t VALUES (1), (1)").execute(&mut db).await.unwrap_err();
+    let kept =
+        sqlx::query("INSERT OR FAIL INTO t VALUES (1), (1)").execute(&mut db).await.unwrap_err();
+    assert_eq!(undone.to_string(), kept.to_string());
+    assert_eq!(
+        sqlx::query_scalar::<_, i64>("SELECT count(*) FROM t").fetch_one(&mut db).await.unwrap(),
+        1
+    );
+}

@@ -1,7 +1,10 @@
 use std::{net::SocketAddr, time::Duration};
 
 use retry_runtime::{Class, Classify, Verdict};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpSocket},
+};
 use tonic::{Code, Status, body::Body, transport::Endpoint};
 use tower::ServiceExt;
 
@@ -116,4 +119,46 @@ fn a_failure_to_connect_is_transient_only_if_its_cause_is() {
         let verdict = Status::from_error(tonic::ConnectError(cause.into()).into()).classify();
         assert_eq!((verdict.class(), verdict.may_have_applied()), (class, false));
     }
+}
+
+#[tokio::test]
+async fn a_stream_that_the_server_never_took_was_not_applied() {
+    for goes_away in [false, true] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(async move {
+            let mut socket = listener.accept().await.unwrap().0;
+            if goes_away {
+                // SETTINGS, and once the request is on its way, GOAWAY with a last stream of 0.
+                socket.write_all(&[0, 0, 0, 4, 0, 0, 0, 0, 0]).await.unwrap();
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                socket
+                    .write_all(&[0, 0, 8, 7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+                    .await
+                    .unwrap();
+                return std::future::pending().await;
+            }
+            let mut connection = h2::server::handshake(socket).await.unwrap();
+            while let Some(Ok((_, mut answer))) = connection.accept().await {
+                answer.send_reset(h2::Reason::REFUSED_STREAM);
+            }
+        });
+        let status = call(endpoint(address)).await;
+        assert_eq!(
+            status.classify(),
+            Verdict::transient().not_applied().with_tag("grpc_stream_refused"),
+            "{status:?}"
+        );
+    }
+}
+
+#[test]
+fn retry_info_is_a_hint() {
+    use tonic_types::{ErrorDetails, StatusExt};
+    let wait = Duration::from_millis(2500);
+    let verdict = |code| {
+        Status::with_error_details(code, "", ErrorDetails::with_retry_info(Some(wait))).classify()
+    };
+    assert_eq!(verdict(Code::Unavailable).retry_after(), Some(wait));
+    assert!(verdict(Code::ResourceExhausted).is_throttled());
 }

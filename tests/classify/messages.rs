@@ -151,6 +151,26 @@ fn secrets_are_removed() {
         ("card number 4242424242424241 is wrong", "card number [redacted] is wrong"),
         ("no such user <Jo.O'Neil+x@Mail.Example.COM>.", "no such user <[redacted]>."),
         ("Key (email)=(jörg@bücher.de) exists", "Key (email)=([redacted]) exists"),
+        ("Authorization: SSWS 00a1b2c3d4", "Authorization: SSWS [redacted]"),
+        (
+            r#"{ password: Some("two words"), "x-api-key": ["plain"] }"#,
+            r#"{ password: Some("[redacted]"), "x-api-key": ["[redacted]"] }"#,
+        ),
+        ("password: correcthorse is too weak", "password: [redacted] is too weak"),
+        (
+            "DB_PASS=a STRIPE_KEY=b SECRET_KEY_BASE=c",
+            "DB_PASS=[redacted] STRIPE_KEY=[redacted] SECRET_KEY_BASE=[redacted]",
+        ),
+        (
+            "curl -u app:hunter --password hunter x",
+            "curl -u app:[redacted] --password [redacted] x",
+        ),
+        ("<Password>hunter</Password>", "<Password>[redacted]</Password>"),
+        ("Cookie: theme=dark; sid=abc was refused", "Cookie: [redacted] was refused"),
+        ("API key 9f8e7d6c5b is invalid", "API key [redacted] is invalid"),
+        ("Key (api_key)=(abc) exists", "Key (api_key)=([redacted]) exists"),
+        ("password%3Dhunter", "password%3D[redacted]"),
+        ("POST hooks.slack.com/services/T0/B0/Zq7 failed", "POST hooks.slack.com failed"),
         ("to=jo%40example.com", "to=[redacted]"),
     ] {
         assert_eq!(recorded(text), expected);
@@ -169,6 +189,11 @@ fn order_numbers_ids_and_ordinary_words_stay() {
         "refreshing token: connection reset; Bearer token is missing; basic authentication failed",
         "checking password: connection reset; the password is too short",
         "max_tokens=4096, input_tokens: 12, unexpected token: } at 1:7",
+        "discarded 5021000012345678",
+        "Your card was declined for order 4000123456789012",
+        "checking password: timeout (using password: YES)",
+        "refreshing token: oauth2: cannot fetch; unexpected token: '<'; Bearer not valid",
+        "logo@2x.png, getty@tty1.service, npm:react@18.2.0, file:///var/data/order-17.csv",
         "serde@1.0.200, claude-3@20240229, image@sha256:0a1b, @scope/name",
     ] {
         assert_eq!(recorded(text), text);

@@ -56,7 +56,13 @@ async fn only_transient_failures_are_sent_again() {
 async fn an_effect_is_sent_again_only_with_proof() {
     let (_port, down) = closed_port();
     let redirect = format!("303 X\r\nlocation: http://{down}");
-    for (head, requests) in [("429 X", 4), ("503 X", 1), ("408 X", 1), (&redirect, 1)] {
+    for (head, requests) in [
+        ("429 X\r\nstripe-version: 1", 4),
+        ("429 X", 1),
+        ("503 X", 1),
+        ("408 X", 1),
+        (&redirect, 1),
+    ] {
         let server = Server::sending(response(head, ""), After::Close).await;
         no_wait(send(&client().build().unwrap(), &server.url())).await.unwrap_err();
         assert_eq!(server.connections(), requests, "{head}");

@@ -80,7 +80,7 @@ fn good_answers_that_resemble_failures() {
         r#"{"choices":[{"finish_reason":"stop","message":{"content":"\ud83d"}}]}"#,
         r#"{"type":"message","stop_reason":"pause_turn","content":[{"type":"error","error":"a tool's"}]}"#,
         &format!(r#"{{"type":"message","stop_reason":"tool_use","content":[{{"input":{deep}}}]}}"#),
-        r#"{"candidates":[{"finishReason":"STOP"}],"promptFeedback":{"blockReason":"BLOCK_REASON_UNSPECIFIED"}}"#,
+        r#"{"candidates":[{"content":{"parts":[{"text":"Hi"}]},"finishReason":"STOP"}],"promptFeedback":{"blockReason":"BLOCK_REASON_UNSPECIFIED"}}"#,
         r#"{"object":"response","status":"completed","output":[{"type":"mcp_call","error":"a tool's"}]}"#,
         r#"{"output":{"message":{"content":[{"text":"Hi"}]}},"stopReason":"end_turn"}"#,
         r#"{"object":"list","data":[{"embedding":[0.1]}]}"#,
@@ -160,7 +160,7 @@ fn an_error_under_a_200_keeps_the_hint_in_the_headers() {
 
 #[test]
 fn a_usable_answer_loses_only_its_byte_order_mark() {
-    let body = format!("\u{feff}{CHAT_END}\n");
+    let body = format!("\u{feff}{CHAT}\n{CHAT_END}\n");
     let text = HttpError::check_completion(status(200), headers([]), body).unwrap();
-    assert_eq!(text, format!("{CHAT_END}\n"));
+    assert_eq!(text, format!("{CHAT}\n{CHAT_END}\n"));
 }

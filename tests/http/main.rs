@@ -2,11 +2,15 @@
 
 mod allowances;
 mod attempts;
+mod client;
 mod completions;
 mod limits;
+mod proofs;
 mod replies;
+mod reported;
 mod responses;
 mod server;
+mod shop;
 mod tables;
 mod transport;
 

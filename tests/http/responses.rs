@@ -48,7 +48,8 @@ async fn every_sample_gets_its_verdict_directly_and_over_a_socket() {
             format!("{head}\r\n{name}: {value}")
         });
         let server = Server::sending(response(&head, &case.body), After::Close).await;
-        let received = server.get().await.completion().await.map_err(|error| error.classify());
+        let received = server.get().await.completion().await;
+        let received = received.map_err(|error| error.without_redirects().classify());
         assert_eq!(received, verdict.map_or(Ok(case.body), Err), "{}", case.id);
     }
 }

@@ -1,6 +1,6 @@
 //! Runs `#[retry]` functions inside Temporal's own retry loop.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, fs::File, io, path::PathBuf, time::Duration};
 
 use retry_runtime::{
     Classify, Decision, Effect, IdempotencyKey, Outcome, Policy, Record, Retrier, RetryError,
@@ -15,19 +15,36 @@ use temporalio_sdk::{
 /// How long Temporal may keep trying. It must be shorter than the provider remembers a key.
 pub const PATIENCE: Duration = Duration::from_secs(60 * 60);
 
-/// A key that is the same in every attempt of one activity, on every worker.
-pub fn key(info: &ActivityInfo) -> Result<IdempotencyKey, ActivityError> {
+/// A key that is the same in every attempt of one step, on every worker. `step` must name the step
+/// within its workflow's run, which an activity's id need not do.
+pub fn key(info: &ActivityInfo, step: &str) -> Result<IdempotencyKey, ActivityError> {
     let run = info.workflow_run_id.as_deref().or(info.activity_run_id.as_deref());
     let run: IdempotencyKey =
         run.unwrap_or_default().parse().map_err(ApplicationFailure::non_retryable)?;
-    Ok(run.child(&info.activity_id))
+    Ok(run.child(step))
+}
+
+/// The steps that some worker has begun. Temporal's own count cannot tell, since it can be reset.
+///
+/// The folder stands for a table with a unique key that all workers share.
+pub struct Claims(pub PathBuf);
+
+impl Claims {
+    /// True only for the first attempt at a step.
+    pub fn claim(&self, key: &IdempotencyKey) -> io::Result<bool> {
+        match File::create_new(self.0.join(key.child("claim").as_str())) {
+            Ok(_) => File::open(&self.0)?.sync_all().map(|()| true),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 /// Runs work that Temporal may repeat: pure, idempotent, or effectful with [`key`].
 ///
-/// `attempt` is Temporal's count, from 1.
+/// `is_first` is from [`Claims::claim`].
 pub async fn repeatable<T, E: Classify + Display>(
-    attempt: u32,
+    is_first: bool,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, ApplicationFailure> {
     // Temporal is a retry loop around the work, so the nesting rules apply to it: it may not
@@ -49,18 +66,18 @@ pub async fn repeatable<T, E: Classify + Display>(
     };
     // An earlier attempt may have applied the effect and died, whatever this one was told.
     let in_doubt = decision == Some(Decision::Stop(Outcome::NestedEffect))
-        || attempt > 1 && error.record().is_some_and(has_effect);
+        || !is_first && error.record().is_some_and(has_effect);
     Err(failure(&error, is_final, hint, in_doubt))
 }
 
 /// Runs an effect that has no key. Only the function itself retries, since only it can hold
 /// proof that nothing was applied.
 pub async fn once<T, E: Display>(
-    attempt: u32,
+    is_first: bool,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, ApplicationFailure> {
     // When a worker dies, Temporal runs the activity again without asking anyone.
-    if attempt > 1 {
+    if !is_first {
         return Err(ApplicationFailure::builder("an earlier attempt may have applied this effect")
             .type_name(Outcome::MayHaveApplied.to_string())
             .non_retryable(true)

@@ -6,7 +6,7 @@ mod payments;
 mod provider;
 mod workflow;
 
-use std::{future::pending, process};
+use std::{future::pending, path::PathBuf, process};
 
 use clap::Parser;
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, Url};
@@ -27,6 +27,8 @@ enum Command {
         temporal: Url,
         /// The payment provider's URL
         provider: String,
+        /// A folder that all workers share
+        claims: PathBuf,
     },
 }
 
@@ -37,11 +39,11 @@ async fn main() -> anyhow::Result<()> {
             println!("{}", provider::start().await?);
             pending().await
         }
-        Command::Worker { temporal, provider } => work(temporal, Payments::new(provider)?).await,
+        Command::Worker { temporal, provider, claims } => work(temporal, Steps { payments: Payments::new(provider)?, claims: bridge::Claims(claims) }).await,
     }
 }
 
-async fn work(temporal: Url, payments: Payments) -> anyhow::Result<()> {
+async fn work(temporal: Url, steps: Steps) -> anyhow::Result<()> {
     let runtime = Runtime::from_current_tokio(Default::default())?;
     // Temporal shows this beside a running activity, which tells the script whom to kill.
     let identity = process::id().to_string();
@@ -50,7 +52,7 @@ async fn work(temporal: Url, payments: Payments) -> anyhow::Result<()> {
     let client = Client::new(connection, ClientOptions::new("default").build())?;
     let options = WorkerOptions::new("checkout")
         .register_workflow::<Checkout>()?
-        .register_activities(Steps { payments })
+        .register_activities(steps)
         .build();
     Ok(Worker::new(&runtime, client, options)?.run().await?)
 }

@@ -47,13 +47,13 @@ impl Payments {
     pub async fn charge(&self, order: &Order, key: &IdempotencyKey) -> Result<Charge, Error> {
         let request = self.client.post(format!("{}/charges", self.url)).json(order);
         let response = request.header("idempotency-key", key.as_str()).send().await?;
-        Ok(response.checked().await?.json().await?)
+        Ok(response.checked_without_redirects().await?.json().await?)
     }
 
     #[retry(transient = 2, deadline = "8s", effect = "at_most_once")]
     pub async fn send_receipt(&self, order: &Order) -> Result<(), Error> {
         let request = self.client.post(format!("{}/receipts", self.url)).json(order);
-        request.send().await?.checked().await?;
+        request.send().await?.checked_without_redirects().await?;
         Ok(())
     }
 }

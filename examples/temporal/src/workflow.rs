@@ -40,6 +40,7 @@ fn options() -> ActivityOptions {
 
 pub struct Steps {
     pub payments: Payments,
+    pub claims: bridge::Claims,
 }
 
 #[activities]
@@ -50,8 +51,9 @@ impl Steps {
         ctx: ActivityContext,
         order: Order,
     ) -> Result<Charge, ActivityError> {
-        let key = bridge::key(ctx.info())?;
-        Ok(bridge::repeatable(ctx.info().attempt, self.payments.charge(&order, &key)).await?)
+        let key = bridge::key(ctx.info(), "charge")?;
+        let is_first = self.claims.claim(&key)?;
+        Ok(bridge::repeatable(is_first, self.payments.charge(&order, &key)).await?)
     }
 
     #[activity]
@@ -60,6 +62,7 @@ impl Steps {
         ctx: ActivityContext,
         order: Order,
     ) -> Result<(), ActivityError> {
-        Ok(bridge::once(ctx.info().attempt, self.payments.send_receipt(&order)).await?)
+        let is_first = self.claims.claim(&bridge::key(ctx.info(), "receipt")?)?;
+        Ok(bridge::once(is_first, self.payments.send_receipt(&order)).await?)
     }
 }

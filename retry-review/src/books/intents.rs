@@ -42,15 +42,25 @@ impl Strike {
 }
 
 pub(super) fn write_down(db: &Store, process: i64, effects: &[&Began]) -> Result<(), Cause> {
-    let rows = effects.iter().map(|Began { id, record, job, .. }| {
+    let rows = effects.iter().map(|Began { id, record, job, is_protected, .. }| {
         let (function, key) = (record.function(), record.idempotency_key());
         let (job, job_key) =
             job.as_ref().map_or((function, None), |(job, key)| (job, Some(&**key)));
         let (started, json) = (time::millis(record.started_at()), serde_json::to_string(record)?);
-        Ok(values![id.cast_signed(), process, started, function, key, job, job_key, json])
+        Ok(values![
+            id.cast_signed(),
+            process,
+            started,
+            function,
+            key,
+            job,
+            job_key,
+            *is_protected,
+            json
+        ])
     });
     db.execute_each(
-        "INSERT INTO intents VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING",
+        "INSERT INTO intents VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING",
         &rows.collect::<Result<Vec<_>, Cause>>()?,
     )
 }
@@ -133,13 +143,14 @@ pub(crate) fn sweep_once(store: &Store) -> Result<bool, Cause> {
     let sql = format!(
         "DELETE FROM intents WHERE id IN (SELECT id FROM intents WHERE {LAPSED} ORDER BY id LIMIT 500)
          RETURNING id, process_id, (SELECT seen_ms FROM processes WHERE processes.id = process_id),
-                   job_function, job_key, later_success, record"
+                   job_function, job_key, is_protected, later_success, record"
     );
     let mut lapsed = db.all(&sql, &[], |row| Lapsed {
         id: row.take(),
         process: row.take(),
         seen_ms: row.take(),
         job: (row.take(), row.take()),
+        is_protected: row.take(),
         later_success: row.take(),
         record: row.take(),
     })?;
@@ -151,6 +162,7 @@ pub(crate) fn sweep_once(store: &Store) -> Result<bool, Cause> {
         let mut call = Ended::from(record);
         (call.id, call.function, call.key) =
             (effect.id.cast_unsigned(), effect.job.0.clone().into(), effect.job.1.clone());
+        call.effects.iter_mut().for_each(|own| own.is_protected = effect.is_protected);
         let is_new = jobs.insert((effect.process, &effect.job), &effect.later_success).is_none();
         desk.file_unfinished(&call, effect.seen_ms, is_new)?;
     }
@@ -173,6 +185,7 @@ struct Lapsed {
     process: i64,
     seen_ms: i64,
     job: (String, Option<String>),
+    is_protected: bool,
     later_success: Option<String>,
     record: String,
 }

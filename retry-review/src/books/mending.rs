@@ -15,6 +15,9 @@ use crate::{
 /// How long a service is trusted to remember a key. Stripe promises this much.
 pub(crate) const KEYS_LAST_MS: i64 = time::DAY_MS;
 
+/// In a note, these words keep an item open until a person has looked.
+pub(crate) const TWICE: &str = "possibly done twice";
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Success {
     pub function: String,
@@ -62,15 +65,11 @@ impl Desk<'_> {
             if time::millis(record.started_at()) > success.ended_ms {
                 continue;
             }
-            let risk = match record.in_doubt() {
-                true => self.risk(id, success)?,
-                false => None,
-            };
+            // What `reconcile` has found applied is no doubt, but can be done twice all the same.
+            let (in_doubt, has_note) = (record.in_doubt(), self.get(id).note.is_some());
+            let risk = if in_doubt || has_note { self.risk(id, in_doubt, success)? } else { None };
             let (note, closes) = match risk {
-                Some(risk) => (
-                    format!("a later call succeeded, so it was possibly done twice: {risk}"),
-                    false,
-                ),
+                Some(risk) => (format!("a later call succeeded, so it was {TWICE}: {risk}"), false),
                 None if success.is_at_most_once => (
                     "a later call succeeded, but nothing shows that it did the same work".into(),
                     false,
@@ -94,19 +93,23 @@ impl Desk<'_> {
 
     fn annotate(&mut self, id: i64, note: String, closes: bool) {
         let mut entry = self.take(id);
-        // A risk that was found stays until a person has looked.
-        if entry.note.as_ref().is_none_or(|old| !old.contains("twice")) {
+        if entry.note.as_ref().is_none_or(|old| !old.contains(TWICE)) {
             (entry.note, entry.resolved_ms) = (Some(note), closes.then(time::now));
         }
         self.put(id, entry);
     }
 
     /// Why an item's effects may have been repeated by `success`.
-    fn risk(&mut self, id: i64, success: &Success) -> Result<Option<&'static str>, Cause> {
+    fn risk(
+        &mut self,
+        id: i64,
+        in_doubt: bool,
+        success: &Success,
+    ) -> Result<Option<&'static str>, Cause> {
         self.flush()?;
         let sql =
-            "SELECT function, idempotency_key, min(is_protected), max(is_certain), min(started_ms)
-                   FROM doubts WHERE item_id = ? AND was_applied IS NULL GROUP BY 1, 2";
+            "SELECT function, idempotency_key, min(is_protected), max(coalesce(was_applied, is_certain)), min(started_ms)
+                   FROM doubts WHERE item_id = ? AND coalesce(was_applied, 1) = 1 GROUP BY 1, 2";
         let doubts = self.db.all(sql, &values![id], |row| {
             let (function, key) = (row.take::<String>().into(), row.take());
             (
@@ -125,15 +128,19 @@ impl Desk<'_> {
                 && (with_new_keys.contains(&*effect.function)
                     || !effect.is_certain && !with_new_keys.is_empty())
         };
-        Ok(if doubts.is_empty() || doubts.iter().any(|(effect, _)| !effect.is_protected) {
-            Some("an effect had no key to protect it")
-        } else if doubts.iter().any(|(_, started)| success.ended_ms - started > KEYS_LAST_MS) {
-            Some("after 24 hours, the service may have forgotten the key")
-        } else {
-            doubts
-                .iter()
-                .any(|(effect, _)| is_replaced(effect))
-                .then_some("it did not send the same keys")
-        })
+        Ok(
+            if in_doubt && doubts.is_empty()
+                || doubts.iter().any(|(effect, _)| !effect.is_protected)
+            {
+                Some("an effect had no key to protect it")
+            } else if doubts.iter().any(|(_, started)| success.ended_ms - started > KEYS_LAST_MS) {
+                Some("after 24 hours, the service may have forgotten the key")
+            } else {
+                doubts
+                    .iter()
+                    .any(|(effect, _)| is_replaced(effect))
+                    .then_some("it did not send the same keys")
+            },
+        )
     }
 }

@@ -15,9 +15,12 @@ pub(crate) use intents::LAPSED;
 pub(crate) use intents::{HEARTBEAT, LEASE, Strike, sweep, sweep_once};
 #[cfg(feature = "cli")]
 pub(crate) use mending::KEYS_LAST_MS;
+pub(crate) use mending::TWICE;
 
 /// Spelt as in the indexes, so that they are used.
 pub(crate) const OPEN: &str = "needs_review = 1 AND resolved_ms IS NULL";
+/// An effect of the item's job is in flight, or was when its process died.
+pub(crate) const RUNNING: &str = "EXISTS (SELECT 1 FROM intents WHERE job_key = records.idempotency_key AND job_function = records.function)";
 
 /// A test for the open items whose key, or latest call, is in a list.
 fn open_with(column: &str) -> String {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Item,
-    books::{KEYS_LAST_MS, OPEN},
+    books::{KEYS_LAST_MS, OPEN, RUNNING},
     db::Store,
     item::{COLUMNS, OPEN_ORDER},
     time,
@@ -74,14 +74,16 @@ impl List {
     }
 }
 
-/// Leaves out the jobs that a rerun could do twice, and those that have been run again already.
+/// Leaves out the jobs that a rerun could do twice, and those that have been run again already or are now.
 fn print_keys(store: &Store, condition: &Condition, out: &mut Output) -> Result<()> {
     // A rerun takes a while to get to each job.
     let oldest = time::now() - KEYS_LAST_MS * 23 / 24;
     let sql = format!(
-        "SELECT idempotency_key, key_is_borrowed = 0 AND note IS NULL AND (in_doubt = 0 OR coalesce((
-                    SELECT min(is_protected) = 1 AND min(doubts.started_ms) > {oldest} FROM doubts
-                    WHERE item_id = id AND was_applied IS NULL), FALSE))
+        "SELECT idempotency_key, key_is_borrowed = 0 AND (note IS NULL OR note LIKE 'reconciled:%')
+                AND coalesce((SELECT min(is_protected) = 1 AND min(doubts.started_ms) > {oldest} FROM doubts
+                              WHERE item_id = id AND coalesce(was_applied, 1) = 1),
+                             in_doubt = 0 OR EXISTS (SELECT 1 FROM doubts WHERE item_id = id))
+                AND NOT {RUNNING}
          FROM records WHERE {OPEN} AND {} ORDER BY {OPEN_ORDER}",
         condition.sql
     );

@@ -99,6 +99,7 @@ fn facts(record: &Record) -> Vec<Fact> {
         ("Outcome", Some(outcome)),
         ("Tag", record.tag().map(str::to_owned)),
         ("Key", record.idempotency_key().map(str::to_owned)),
+        ("Advice", record.advice().map(str::to_owned)),
     ];
     let effects = record.inner_effects().map(|(function, key)| {
         format!("{function}, {}", key.map_or("with no key".into(), |key| format!("key {key}")))

@@ -157,7 +157,7 @@ impl Writer {
         }
     }
 
-    /// With `may_pass`, effects and doubts are still stored once the store works again.
+    /// With `may_pass`, effects and failing jobs are still stored once the store works again.
     fn give_up(
         &self,
         events: impl IntoIterator<Item = Pending>,

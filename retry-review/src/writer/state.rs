@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use retry_runtime::review::Receipt;
+use retry_runtime::{Record, review::Receipt};
 
 use super::lane::{LANE_BYTES, Lane, Pending};
 use crate::books::{Batch, Event, HEARTBEAT, News, Strike};
@@ -34,7 +34,7 @@ pub(super) struct State {
     pub urgent: Lane,
     /// Other records.
     pub unhurried: Lane,
-    /// Successes, and the effects and doubts that have gone to the log. They wait as long as it takes.
+    /// Successes, and the effects and failing jobs that have gone to the log. They wait as long as it takes.
     owed: Lane,
     strikes: VecDeque<(Strike, Instant)>,
     /// The effects that have begun and are not struck out, and whether the store may have each.
@@ -119,7 +119,16 @@ impl State {
 
     /// Keeps what the ledger still needs of an event that has gone to the log.
     pub fn owe(&mut self, pending: Pending, may_pass: bool) {
-        if !pending.event.record().is_some_and(retry_runtime::Record::in_doubt) {
+        let is_kept = match &pending.event.news {
+            News::Began(_) => true,
+            // Nothing waits for it, so it needs no review or was put back by hand.
+            News::Ended(call, _) if !pending.receipt.is_awaited() && call.causes.is_empty() => {
+                call.record.as_ref().is_some_and(Record::in_doubt)
+            }
+            News::Ended(..) => true,
+        };
+        let in_doubt = pending.event.record().is_some_and(Record::in_doubt);
+        if !(is_kept && may_pass || in_doubt) {
             let now = Instant::now();
             self.strikes.extend(pending.event.strikes().map(|strike| (strike, now)));
         } else if may_pass {

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use retry_runtime::{Verdict, retry, testing::no_wait};
+use retry_runtime::{ClassifyExt, Verdict, retry, testing::no_wait};
 use serde_json::json;
 
 use crate::support::{Db, copy, days_ago, finish, open, record, recovered, store_of_copy};
@@ -13,7 +13,9 @@ const REFUSED: Answer = Some(ErrorKind::ConnectionRefused);
 const LOST: Answer = Some(ErrorKind::TimedOut);
 
 fn answer(answer: Answer, key: &str) -> io::Result<()> {
-    answer.map_or(Ok(()), |kind| Err(io::Error::new(kind, key)))
+    let failed = answer.map_or(Ok(()), |kind| Err(io::Error::new(kind, key)));
+    let proof = Verdict::transient().not_applied().with_tag("io_connection_refused");
+    if answer == REFUSED { failed.classify_as(proof).map_err(io::Error::other) } else { failed }
 }
 
 #[retry(name = "read", effect = "pure")]
@@ -194,11 +196,69 @@ async fn a_job_that_recovers_closes_what_failed_inside_it() {
 }
 
 #[tokio::test]
-async fn keys_that_are_too_long_to_keep_are_not_taken_for_one_job() {
+async fn keys_that_cannot_be_kept_as_they_are_are_not_taken_for_one_job() {
     let key = |end| format!("{}{end}", "k".repeat(600));
-    let Some(db) = after(async { (embed(&key(1), LOST).await, embed(&key(2), OK).await) }).await
-    else {
+    let calls = async {
+        [
+            embed(&key(1), LOST).await,
+            embed(&key(2), OK).await,
+            embed("a\tb", LOST).await,
+            embed("a b", OK).await,
+        ]
+    };
+    let Some(db) = after(calls).await else {
         return;
     };
-    assert_eq!(db.jobs().len(), 1);
+    assert_eq!(db.jobs().len(), 2);
+}
+
+#[tokio::test]
+async fn the_jobs_of_a_batch_stay_their_own_when_the_batch_fails() {
+    let batch = async || {
+        let first = embed("a", LOST).await;
+        first.and(embed("b", LOST).await)
+    };
+    let Some(db) = after(job("batch", &batch)).await else { return };
+    assert_eq!(db.jobs(), ["embed a 1", "embed b 1", "job batch 1"]);
+}
+
+#[tokio::test]
+async fn failures_with_no_key_close_with_their_job_however_they_reach_it() {
+    let calls = async {
+        for with in [LOST, OK] {
+            let cleaning_up = async || {
+                let result = read(with).await;
+                tokio::task::yield_now().await;
+                result
+            };
+            let both = async || tokio::try_join!(cleaning_up(), cleaning_up()).map(drop);
+            _ = (job("later", &cleaning_up).await, job("both", &both).await);
+        }
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(
+        (db.jobs(), db.keys(&["--resolved"])),
+        (vec![], vec!["later".into(), "both".into()])
+    );
+}
+
+#[tokio::test]
+async fn a_job_that_recovers_closes_nothing_that_never_succeeded() {
+    #[retry(name = "job", effect = "pure", key = _id)]
+    async fn best_effort(_id: &str) -> io::Result<()> {
+        _ = (embed("extra", LOST).await, read(LOST).await);
+        answer(Some(ErrorKind::BrokenPipe).filter(|_| attempt!().number() == 1), "")
+    }
+    let Some(db) = after(best_effort("a")).await else { return };
+    assert_eq!(db.jobs(), ["embed extra 2", "read - 1", "read - 1"]);
+}
+
+#[tokio::test]
+async fn a_key_that_is_made_afresh_protects_no_rerun() {
+    let random = async || charge(retry_runtime::IdempotencyKey::random().as_str(), LOST).await;
+    let Some(db) = after(job("a", &random)).await else { return };
+    assert_eq!(
+        (db.jobs(), db.text(&["list", "--keys"])),
+        (vec!["job a 1 doubt".into()], String::new())
+    );
 }

@@ -267,3 +267,40 @@ async fn an_effect_in_a_task_that_an_attempt_only_drives_is_struck_out() {
     finish(copy(&db, ""));
     assert_eq!(db.jobs(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_job_with_an_effect_in_flight_is_not_one_to_run_again() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        return checkout("order", &until_told).await.unwrap();
+    }
+    let db =
+        Db::with([crate::support::record("order", serde_json::json!({"function": "checkout"}))]);
+    assert_eq!(db.text(&["list", "--keys"]), "order\n");
+    kill(ready(&db, 1));
+    assert_eq!(db.text(&["list", "--keys"]), "");
+}
+
+#[tokio::test]
+async fn jobs_that_fail_while_the_store_is_down_are_listed_once_it_is_back() {
+    #[retry(name = "read", transient = 1, base_delay = "1ms", effect = "pure")]
+    async fn read() -> io::Result<()> {
+        Err(io::ErrorKind::TimedOut.into())
+    }
+    #[retry(name = "job", effect = "pure", key = _id)]
+    async fn job(_id: u32) -> io::Result<()> {
+        read().await
+    }
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(&store).unwrap();
+        let lock = rusqlite::Connection::open(store).unwrap();
+        lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+        for id in 0..3 {
+            job(id).await.unwrap_err();
+        }
+        return;
+    }
+    let db = Db::absent();
+    assert!(finish(copy(&db, "")).contains("could not be stored"));
+    assert_eq!(db.jobs(), ["job 0 1", "job 1 1", "job 2 1"]);
+}

@@ -68,7 +68,7 @@ async fn each_answer_but_unsure_closes_its_item_and_young_items_wait() {
 }
 
 #[tokio::test]
-async fn an_item_closes_once_every_effect_inside_it_is_settled() {
+async fn a_job_whose_effects_are_all_settled_is_out_of_doubt_but_still_open() {
     let inside = json!([
         {"function": "charge", "idempotency_key": "applied"},
         {"function": "charge", "idempotency_key": "not applied"},
@@ -81,7 +81,19 @@ async fn an_item_closes_once_every_effect_inside_it_is_settled() {
     assert_eq!(queue.reconcile("charge", by_key).await.unwrap().applied, 0);
     assert_eq!(db.jobs(), ["checkout order 1 doubt"]);
     queue.reconcile("mail", by_key).await.unwrap();
-    assert_eq!(db.json(&["show", "1"])["note"], "reconciled: partly applied");
+    assert_eq!(
+        db.json(&["show", "1"])["note"],
+        "reconciled: partly applied; the job did not finish"
+    );
+    assert_eq!(db.jobs(), ["checkout order 1"]);
+
+    // What was applied has no key to protect it.
+    assert_eq!(db.text(&["list", "--keys"]), "");
+    db.add([record(
+        "order",
+        json!({"function": "checkout", "outcome": "recovered", "needs_review": false}),
+    )]);
+    assert!(db.text(&["list"]).contains("possibly done twice"));
 }
 
 #[tokio::test]
@@ -93,4 +105,11 @@ async fn an_answer_does_not_cover_a_failure_that_came_after_the_question() {
     };
     Queue::open(&db.path).unwrap().reconcile("charge", ask).await.unwrap();
     assert_eq!(db.jobs(), ["billing::charge a 2 doubt"]);
+}
+
+#[tokio::test]
+async fn what_was_possibly_done_twice_is_left_to_a_person() {
+    let db = Db::with([doubt("applied", 2), crate::support::recovered("applied", &days_ago(0))]);
+    Queue::open(&db.path).unwrap().reconcile("charge", by_key).await.unwrap();
+    assert!(db.text(&["list"]).contains("possibly done twice"));
 }

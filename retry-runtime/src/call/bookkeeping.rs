@@ -6,7 +6,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use super::state::{CallState, Describe, open_books, whole_key};
 use crate::{
-    context::{self, Log, Trace, add_causes},
+    context::{self, Cause, Log, Trace},
     model::{Effect, Outcome},
     record::{
         CallId, Record, new_id,
@@ -42,14 +42,18 @@ impl<D: Describe> CallState<D> {
             return;
         }
         log.lock().books.own = Some((id, will_wait));
-        let job = self.logs_around().iter().chain([&log]).find_map(|outer| {
-            let outer = outer.lock();
-            outer.books.job.clone().filter(|_| !outer.has_ended())
+        let around = self.logs_around();
+        let job = around.iter().chain([&log]).map(|outer| outer.lock()).find_map(|outer| {
+            let job = outer.books.job.clone().filter(|_| !outer.has_ended())?;
+            Some((job, outer.now.inside.fresh_key))
         });
+        let is_keyed =
+            self.settings().effect == Effect::Effectful && self.described.key().is_present();
+        let (job, is_fresh) = job.unzip();
         let CallId { function, idempotency_key } = self.id();
         let record = Record::unfinished(function, self.settings().effect, idempotency_key);
         context::apart(|| review::strike(own.map(|(id, _)| id).into_iter().collect()));
-        let began = Began { id, record, job };
+        let began = Began { id, record, job, is_protected: is_keyed && is_fresh != Some(true) };
         context::apart(|| review::deliver(News::Began(&began), will_wait.then(|| self.unstored())));
     }
 
@@ -73,16 +77,16 @@ impl<D: Describe> CallState<D> {
         }
     }
 
-    /// Gives the ids by which the calls around this one will know its failure.
     #[cold]
     pub(super) fn close_books(
         &mut self,
         record: Option<Record>,
         trace: Trace,
+        is_reviewed: bool,
         is_keyed: bool,
-    ) -> Vec<u64> {
+    ) {
         let (call, effect) = (self.id(), self.settings().effect);
-        let (succeeded, key) = (trace == Trace::Success, whole_key(&call));
+        let (succeeded, key) = (trace == Trace::Success, whole_key(self.described.key()));
         let in_doubt = record.as_ref().is_some_and(Record::in_doubt);
         let lists_effects = in_doubt || succeeded && key.is_some();
         let applied = |is_protected| Applied {
@@ -99,16 +103,16 @@ impl<D: Describe> CallState<D> {
             is_at_most_once: effect == Effect::AtMostOnce,
             ..Ended::default()
         };
-        let mut own = None;
+        let (mut own, mut inner_job) = (None, None);
         if let Some(log) = &*self.log {
             let log = &mut *log.lock();
-            own = log.books.own.take().map(|(id, _)| id);
-            (ended.struck, ended.causes) =
-                (mem::take(&mut log.books.held), mem::take(&mut log.books.causes));
+            (own, ended.struck) =
+                (log.books.own.take().map(|(id, _)| id), mem::take(&mut log.books.held));
             ended.is_reviewed_inside = log.books.is_reviewed_inside;
-            if in_doubt {
-                ended.causes.append(&mut log.books.doubts);
-            }
+            (ended.causes, inner_job) = match succeeded {
+                true => (log.books.take_mended(log.attempt), None),
+                false => log.books.take_causes(in_doubt),
+            };
             if lists_effects {
                 ended.effects.extend(log.effects.applied());
                 let is_unsafe = log.has_unlisted_effect() || log.effects.changed_key();
@@ -123,25 +127,31 @@ impl<D: Describe> CallState<D> {
 
         // A success is known only to the calls around this one, so it is theirs to strike out.
         let mut own = own.into_iter().collect();
-        for outer in if in_doubt || succeeded { self.logs_around() } else { Vec::new() } {
-            let outer = &mut *outer.lock();
-            if in_doubt {
-                add_causes(&mut outer.books.doubts, &[ended.id]);
-            } else if !outer.has_ended() {
-                outer.books.held.append(&mut own);
-            }
+        let around = self.logs_around();
+        if let Some(outermost) =
+            around.iter().find(|outer| succeeded && !in_doubt && !outer.lock().has_ended())
+        {
+            outermost.lock().books.held.append(&mut own);
         }
         ended.struck.append(&mut own);
+        if let Some(outer) =
+            around.last().filter(|_| is_reviewed || !succeeded && !ended.causes.is_empty())
+        {
+            let passed_on = ended.causes.iter().filter(|_| ended.key.is_none());
+            let ids = passed_on.copied().chain([ended.id]).collect();
+            let job = ended.key.clone().map(|key| (call.function, key)).or(inner_job);
+            let outer = &mut *outer.lock();
+            outer.books.note_failure(Cause { ids, job, attempt: outer.attempt });
+        }
 
-        let passed_on = ended.causes.iter().filter(|_| ended.key.is_none());
-        let ids = passed_on.copied().chain([ended.id]).collect();
-        let is_awaited = record.as_ref().is_some_and(Record::needs_review);
+        // A job that a failure is listed under must be in the list when it returns.
+        let is_awaited = record.as_ref().is_some_and(Record::needs_review)
+            || ended.is_reviewed_inside && ended.key.is_some();
         ended.record = record;
         if ended.record.is_some() || !ended.struck.is_empty() || succeeded && ended.key.is_some() {
             context::apart(|| {
                 review::deliver(News::Ended(&ended), is_awaited.then(|| self.unstored()))
             });
         }
-        ids
     }
 }

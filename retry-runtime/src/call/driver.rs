@@ -40,6 +40,11 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         Self { state: CallState::new(described), held: ManuallyDrop::new(None) }
     }
 
+    #[cfg(feature = "middleware")]
+    pub(crate) fn state(&mut self) -> &mut CallState<D> {
+        &mut self.state
+    }
+
     /// What `attempt!()` and `feedback!()` read.
     #[inline(always)]
     pub fn past(&self) -> Option<Arc<Past>> {
@@ -107,7 +112,8 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
 
     #[inline(always)]
     pub fn attempt_blocking<R>(&mut self, body: impl FnOnce() -> R) -> R {
-        in_attempt(self.attempt(()).call, || blocking(body))
+        let effect = Some(self.state.settings().effect);
+        in_attempt(self.attempt(()).call, || blocking(effect, body))
     }
 
     /// An attempt under `timeout`, `deadline` and `cancel`.

@@ -36,7 +36,7 @@ impl<D: Describe> CallState<D> {
         let record = tag.map(|tag| self.record(Outcome::Recovered, tag, doubt.is_some(), false));
         record.iter().for_each(|record| self.file(record, None));
         context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
-        self.leave(record, Trace::Success, key_changed);
+        self.leave(record, Trace::Success, false, key_changed);
     }
 
     /// Ends the call without a success. `interrupted` is its error if it holds none.
@@ -48,6 +48,7 @@ impl<D: Describe> CallState<D> {
         inner_is_reviewed: bool,
     ) {
         let upstream = self.upstream_use().map(|used| used.address);
+        let is_effect = self.settings().effect.is_unrepeatable();
         let progress = self.begun_progress();
         let (reported, returned) = match progress.choice.instead_of(interrupted) {
             Some((slot, kept)) => (Reported::Kept(slot), kept.clone()),
@@ -68,7 +69,7 @@ impl<D: Describe> CallState<D> {
                 || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
             is_reviewed: false,
             upstream,
-            calls: Vec::new(),
+            proves_refusal: is_effect && !verdict.may_have_applied(),
             at: Instant::now(),
         });
 
@@ -78,11 +79,10 @@ impl<D: Describe> CallState<D> {
             self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict));
         let is_reviewed = is_reviewed || inner_is_reviewed;
         self.log.iter().for_each(|log| log.lock().books.is_reviewed_inside = inner_is_reviewed);
-        let calls = self.leave(record, self.own_trace(), false);
+        self.leave(record, self.own_trace(), is_reviewed, false);
         for give_up in give_ups {
             context::each_log(|log| {
-                let (calls, at) = (calls.clone(), Instant::now());
-                log.note_give_up(GiveUp { is_reviewed, calls, at, ..give_up.clone() })
+                log.note_give_up(GiveUp { is_reviewed, at: Instant::now(), ..give_up.clone() })
             });
         }
     }
@@ -109,7 +109,9 @@ impl<D: Describe> CallState<D> {
             may_be_applying || self.log.as_ref().is_some_and(|log| log.lock().hides_effect());
         let has_news = is_cut_short || self.progress.is_some();
         let record = has_news.then(|| self.file_drop(is_cut_short)).flatten();
-        self.leave(record, if may_be_applying { Trace::Doubt } else { self.own_trace() }, false);
+        let trace = if may_be_applying { Trace::Doubt } else { self.own_trace() };
+        let is_reviewed = record.as_ref().is_some_and(Record::needs_review);
+        self.leave(record, trace, is_reviewed, false);
     }
 
     fn file_drop(&mut self, is_cut_short: bool) -> Option<Record> {
@@ -156,15 +158,21 @@ impl<D: Describe> CallState<D> {
     }
 
     /// Tells the attempts around the call of its effect, and leaves them its records to wait for.
-    /// Gives the ledgers' ids for its failure.
-    fn leave(&mut self, record: Option<Record>, trace: Trace, key_changed: bool) -> Vec<u64> {
+    fn leave(
+        &mut self,
+        record: Option<Record>,
+        trace: Trace,
+        is_reviewed: bool,
+        key_changed: bool,
+    ) {
         self.stage = Stage::Ended;
         let effect = self.settings().effect;
         let is_keyed = effect == Effect::Effectful
             && self.described.key().is_present()
             && !(key_changed || self.progress.as_ref().is_some_and(|it| it.key_changed));
-        let has_news = review::has_ledger() && (record.is_some() || self.log.is_some());
-        let ids = if has_news { self.close_books(record, trace, is_keyed) } else { Vec::new() };
+        if review::has_ledger() && (record.is_some() || self.log.is_some()) {
+            self.close_books(record, trace, is_reviewed, is_keyed);
+        }
         let running = self.running.take();
         // An effect is inside the attempts that it ends in, too.
         let has_moved = context::is_inside() && !running.as_ref().is_some_and(|it| it.is_here());
@@ -183,7 +191,6 @@ impl<D: Describe> CallState<D> {
         if let Some(running) = running {
             running.end(trace, is_keyed);
         }
-        ids
     }
 }
 

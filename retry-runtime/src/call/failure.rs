@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     context::{self, Attempted, GiveUp},
-    model::{Allowances, Class, Interrupted, Outcome, Verdict},
+    model::{Advice, Allowances, Class, Interrupted, Outcome, Verdict},
     record::{causes::Chain, telemetry},
     redact::redact,
     rules::{Decision, Facts, Kept, Slot, decide},
@@ -72,7 +72,28 @@ impl<D: Describe> CallState<D> {
             interrupted.is_none() && recent.any(|(inner, _)| is(inner) && failed.passes_up(inner))
         };
 
-        self.note_causes(&attempted, failed);
+        if let Some(log) = &*self.log {
+            let mut inner = attempted.give_ups.iter();
+            log.lock().books.follows_inner =
+                inner.any(|(it, is_recent)| *is_recent && failed.follows(it));
+        }
+        // A proof speaks of one step. An inner effect may have seen more of that step than the error shows.
+        let is_proven = !verdict.may_have_applied()
+            || verdict.lacks_proof() && passed_up(|inner| inner.proves_refusal);
+        let is_effect = settings.effect.is_unrepeatable();
+        let is_void = is_proven && is_effect && attempted.was_answered;
+        let advice = match () {
+            () if attempted.left_key_out => Some(Advice::KeyNotSent),
+            () if is_void => Some(Advice::EarlierRequest),
+            () => (is_effect && !is_proven && verdict.lacks_proof()).then_some(Advice::Redirect),
+        };
+        let verdict = &if is_void {
+            verdict.clone().unproven()
+        } else if is_proven {
+            verdict.clone().not_applied()
+        } else {
+            verdict.clone()
+        };
         let progress = self.progress(now);
         let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
         let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
@@ -81,6 +102,7 @@ impl<D: Describe> CallState<D> {
             progress.journal.note_own_message(failed.error.error);
         }
         progress.half_done = hides_effect || attempted.inside.would_repeat_effect(settings.effect);
+        progress.advice = progress.advice.or(advice);
         progress.key_changed |= live.key_changed;
         let may_have_applied = verdict.may_have_applied() || attempted.inside.left_something();
         let is_preferred = progress.choice.prefers(&settings, &failure, may_have_applied);
@@ -109,7 +131,7 @@ impl<D: Describe> CallState<D> {
             self.progress(now).used_before = used_before;
         }
         let facts = Facts {
-            has_key: self.described.key().is_present() && !live.key_changed,
+            has_key: self.described.has_key() && !live.key_changed,
             inside: attempted.inside,
             inner_gave_up: heeds_inner && passed_up(|inner| inner.is_final),
             used_before,
@@ -143,15 +165,6 @@ impl<D: Describe> CallState<D> {
             }
         }
         (decision, slot)
-    }
-
-    /// Notes the inner failures that ended the attempt, whether or not their errors were mapped.
-    fn note_causes(&self, attempted: &Attempted, failed: &Failed<'_>) {
-        for (inner, is_recent) in &attempted.give_ups {
-            if let Some(log) = self.log.as_ref().filter(|_| *is_recent && failed.follows(inner)) {
-                context::add_causes(&mut log.lock().books.causes, &inner.calls);
-            }
-        }
     }
 
     /// The server's hint. One that was guessed from a spent allowance is made exact by the call's cost.

@@ -46,6 +46,10 @@ impl<D: Describe> CallState<D> {
             failures: progress.journal.take(),
             inner_effects,
             inner_effect_count,
+            advice: progress
+                .advice
+                .filter(|_| outcome != Outcome::Recovered)
+                .map(|it| it.text().into()),
         }
     }
 

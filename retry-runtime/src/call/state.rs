@@ -11,7 +11,7 @@ use super::past::Past;
 use crate::{
     context::{self, Log, LogOwner, Running},
     key::KeyRef,
-    model::{Interrupted, Outcome},
+    model::{Advice, Interrupted, Outcome},
     record::{self, CallId, Journal, Unstored, millis},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
@@ -26,6 +26,10 @@ pub trait Describe {
     fn settings(&self) -> &Settings;
     fn key(&self) -> &KeyRef<'_>;
     fn name(&self) -> Cow<'static, str>;
+    /// Whether the service would know a repeat.
+    fn has_key(&self) -> bool {
+        self.key().is_present()
+    }
 }
 
 fn id_of(described: &impl Describe) -> CallId {
@@ -49,22 +53,21 @@ fn begin_effect(described: &impl Describe) -> Option<Box<Running>> {
 #[inline(always)]
 pub(super) fn open_books(described: &impl Describe) -> Option<Arc<Log>> {
     let has_books = described.settings().effect.is_unrepeatable() || described.key().is_present();
-    (has_books && record::review::has_ledger()).then(|| new_log(id_of(described)))
+    (has_books && record::review::has_ledger()).then(|| new_log(described.name(), described.key()))
 }
 
 #[cold]
 #[inline(never)]
-fn new_log(id: CallId) -> Arc<Log> {
+fn new_log(function: Cow<'static, str>, key: &KeyRef<'_>) -> Arc<Log> {
     let log = Arc::<Log>::default();
-    log.lock().books.job = whole_key(&id).map(|key| (id.function, key));
+    log.lock().books.job = whole_key(key).map(|key| (function, key));
     log
 }
 
-/// Keys that were cut short may be the same for different jobs.
-pub(super) fn whole_key(id: &CallId) -> Option<String> {
-    id.idempotency_key
-        .clone()
-        .filter(|key| key.len() < KEY_LIMIT - '…'.len_utf8() || !key.ends_with('…'))
+/// Keys that a record cuts short or cleans may be the same for different jobs.
+pub(super) fn whole_key(key: &KeyRef<'_>) -> Option<String> {
+    let key = key.is_present().then(|| key.to_string());
+    key.filter(|key| key.len() <= KEY_LIMIT && !key.contains(char::is_control))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +106,9 @@ impl<D: Describe> LogOwner for CallState<D> {
 
     #[cold]
     fn adopt(&mut self, own: Option<Arc<Log>>) {
+        if let Some(log) = &own {
+            log.lock().introduce(self.settings().effect, || self.id().idempotency_key);
+        }
         (*self.log, self.is_eventful) = (own.or(self.log.take()), true);
     }
 }
@@ -128,6 +134,7 @@ pub(super) struct Progress {
     /// An attempt failed after an effect inside it.
     pub half_done: bool,
     pub key_changed: bool,
+    pub advice: Option<Advice>,
     /// Retries used in earlier attempts around the call, whose logs may be out of reach when it is dropped.
     pub used_before: u32,
     pub upstream: Option<Box<UpstreamUse>>,
@@ -189,6 +196,11 @@ impl<D: Describe> CallState<D> {
 
     pub fn past(&self) -> Option<&Arc<Past>> {
         self.progress.as_ref()?.past.as_ref()
+    }
+
+    #[cfg(feature = "middleware")]
+    pub fn advise(&mut self, advice: Advice) {
+        self.begun_progress().advice = Some(advice);
     }
 
     /// Why the call gave up and what it returns, if it did.

@@ -21,9 +21,6 @@ thread_local! {
 /// [`register_classifier!`](crate::register_classifier), and errors wrapped by
 /// [`classify_as`](crate::ClassifyExt::classify_as). At most 256 links are read, and no message is.
 ///
-/// A refused connection beneath an error that is not recognised is transient, but may have applied:
-/// that error could be a client's, which was redirected after its request had been handled.
-///
 /// ```
 /// use retry_runtime::{Class, by_source};
 ///

@@ -26,11 +26,8 @@ fn by_kind(link: Link) -> Option<Verdict> {
     let transient = |tag| Verdict::transient().with_tag(tag);
     let deterministic = |tag| Verdict::deterministic().with_tag(tag);
     Some(match error.kind() {
-        ErrorKind::ConnectionRefused => {
-            let verdict = transient("io_connection_refused");
-            // Beneath a client's error, this connection may have come after one that did the work.
-            if link.is_whole_failure() { verdict.not_applied() } else { verdict }
-        }
+        // An open socket reports this too, after an ICMP error.
+        ErrorKind::ConnectionRefused => transient("io_connection_refused"),
         ErrorKind::ConnectionReset => transient("io_connection_reset"),
         ErrorKind::ConnectionAborted => transient("io_connection_aborted"),
         ErrorKind::BrokenPipe => transient("io_broken_pipe"),

@@ -7,8 +7,6 @@ use super::classified::Classified;
 #[derive(Clone, Copy)]
 pub struct Link<'a> {
     error: &'a (dyn Error + 'static),
-    /// The way here led through an error that is more than a container, or through a context.
-    wrapped: bool,
     /// What the chain started from. It alone knows the type of a value used as context.
     #[cfg(feature = "anyhow")]
     anyhow: Option<&'a anyhow::Error>,
@@ -18,7 +16,6 @@ impl<'a> Link<'a> {
     pub(super) fn new(error: &'a (dyn Error + 'static)) -> Self {
         Self {
             error,
-            wrapped: false,
             #[cfg(feature = "anyhow")]
             anyhow: None,
         }
@@ -43,7 +40,6 @@ impl<'a> Link<'a> {
 
     /// Like `source()`, which on these wrappers skips the very error that they hold.
     pub(super) fn cause(mut self) -> Option<Self> {
-        self.wrapped = !self.is_whole_failure();
         self.error = if let Some(error) = self.downcast::<io::Error>() {
             error.get_ref()?
         } else if let Some(error) = self.downcast::<Classified>() {
@@ -53,22 +49,9 @@ impl<'a> Link<'a> {
         } else if let Some(error) = self.held_by_anyhow::<Box<dyn Error + Send + Sync>>() {
             &**error
         } else {
-            self.wrapped = true;
             self.error.source()?
         };
         Some(self)
-    }
-
-    /// Whether only containers and `anyhow`'s contexts are around this link. Any other error may
-    /// stand for more than its cause, as a client's does for a request and all its redirects.
-    pub(super) fn is_whole_failure(self) -> bool {
-        // `anyhow` finds a value through its own contexts and through nothing else.
-        !self.wrapped
-            || self.held_by_anyhow::<io::Error>().is_some()
-            || self.held_by_anyhow::<Box<io::Error>>().is_some()
-            || self.held_by_anyhow::<Arc<io::Error>>().is_some()
-            || self.held_by_anyhow::<Box<dyn Error + Send + Sync>>().is_some()
-            || self.held_by_anyhow::<Arc<dyn Error + Send + Sync>>().is_some()
     }
 
     /// `anyhow` finds a value anywhere in its chain, and the address tells which link holds it.

@@ -5,6 +5,8 @@
 pub mod __derive;
 mod chain;
 mod classified;
+#[cfg(any(feature = "reqwest", feature = "tonic"))]
+mod h2;
 #[cfg(feature = "http")]
 pub mod http;
 mod invalid;

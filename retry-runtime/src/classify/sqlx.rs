@@ -8,7 +8,7 @@ use crate::model::{Classify, Verdict};
 inventory::submit!(KnownType::of::<Error>());
 
 /// `not_applied` speaks of the statement that failed and of its transaction, not of one that the
-/// same attempt committed earlier.
+/// same attempt committed earlier, or that the statement itself committed.
 #[diagnostic::do_not_recommend]
 impl Classify for Error {
     crate::model::has_source!();
@@ -71,8 +71,9 @@ fn sqlstate(code: &str) -> Verdict {
         "57P01" | "57P02" | "57P05" | "25P03" | "08000" | "08003" | "08006" | "08S01" => {
             Verdict::transient()
         }
+        // A protocol violation is also PgBouncer's code for a lost server or a full pool.
+        "08P01" => Verdict::transient(),
         "40002" | "08004" | "53100" => REFUSED,
-        "08P01" => Verdict::deterministic(),
         _ => match &code[..2] {
             // Unsupported, bad data, a constraint, the transaction's state, access, syntax, RAISE.
             "0A" | "21" | "22" | "23" | "25" | "28" | "3D" | "3F" | "42" | "44" | "54" | "P0" => {

@@ -3,9 +3,11 @@
 use std::{error::Error, io, iter, time::Duration};
 
 use tonic::{Code, ConnectError, Status, TimeoutExpired, transport};
+use tonic_types::StatusExt;
 
 use super::{
     chain::{by_source, recognise_chain},
+    h2::refused_stream,
     link::Link,
     registry::KnownType,
 };
@@ -16,7 +18,7 @@ inventory::submit!(KnownType::of::<ConnectError>());
 inventory::submit!(KnownType::of::<TimeoutExpired>());
 
 /// Deeper than any chain that a connector makes.
-const CONNECT_DEPTH: usize = 16;
+const DEPTH: usize = 16;
 
 #[diagnostic::do_not_recommend]
 impl Classify for Status {
@@ -28,6 +30,9 @@ impl Classify for Status {
         let made_here =
             matches!(code, Code::Cancelled | Code::Unknown | Code::Internal | Code::Unavailable);
         if let Some(cause) = self.source().filter(|_| made_here) {
+            if causes(self).filter_map(Link::downcast).any(refused_stream) {
+                return Verdict::transient().not_applied().with_tag("grpc_stream_refused");
+            }
             match recognise_chain(cause) {
                 Some(verdict) => return verdict,
                 // Nobody gave up: the connection or the stream was closed under the request.
@@ -40,16 +45,21 @@ impl Classify for Status {
 
         let (verdict, tag) = by_code(code);
         let is_exhausted = code == Code::ResourceExhausted;
-        let verdict = match pushback(self) {
-            Some(Ok(wait)) if is_exhausted => Verdict::throttled().with_retry_after(wait),
-            Some(Ok(wait)) => verdict.with_retry_after(wait),
-            Some(Err(DoNotRetry)) if is_exhausted || verdict.class() == Class::Transient => {
-                Verdict::deterministic()
-            }
-            _ => verdict,
-        };
+        let verdict =
+            match pushback(self).or_else(|| self.get_details_retry_info()?.retry_delay.map(Ok)) {
+                Some(Ok(wait)) if is_exhausted => Verdict::throttled().with_retry_after(wait),
+                Some(Ok(wait)) => verdict.with_retry_after(wait),
+                Some(Err(DoNotRetry)) if is_exhausted || verdict.class() == Class::Transient => {
+                    Verdict::deterministic()
+                }
+                _ => verdict,
+            };
         verdict.with_tag(tag)
     }
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = Link<'a>> {
+    iter::successors(Some(Link::new(error)), |link| link.cause()).take(DEPTH)
 }
 
 fn by_code(code: Code) -> (Verdict, &'static str) {
@@ -99,9 +109,7 @@ impl Classify for ConnectError {
         let verdict = recognise_chain(&*self.0).unwrap_or_else(|| {
             // A failed DNS lookup has a kind that stable Rust cannot name.
             let is_from_system = |error: &io::Error| error.kind() != io::ErrorKind::Other;
-            let is_network = iter::successors(Some(Link::new(self)), |link| link.cause())
-                .take(CONNECT_DEPTH)
-                .any(|link| link.downcast().is_some_and(is_from_system));
+            let is_network = causes(self).any(|link| link.downcast().is_some_and(is_from_system));
             if is_network { Verdict::transient() } else { Verdict::unknown() }
                 .with_tag("grpc_connect")
         });

@@ -50,14 +50,14 @@ impl Effects {
         }
     }
 
-    pub(super) fn ended(&mut self, id: &CallId, trace: Trace, is_keyed: bool) {
+    pub(super) fn ended(&mut self, id: &CallId, trace: Trace, is_protected: bool) {
         self.any_succeeded |= trace == Trace::Success;
         let Some(known) = self.tracked.get_mut(id) else {
             return self.untracked += u64::from(trace != Trace::Nothing);
         };
         known.running = known.running.saturating_sub(1);
         known.trace = known.trace.max(trace);
-        known.is_unprotected |= trace != Trace::Nothing && !is_keyed;
+        known.is_unprotected |= trace != Trace::Nothing && !is_protected;
         if known.running == 0 && known.trace == Trace::Nothing {
             self.tracked.remove(id);
         }

@@ -19,8 +19,8 @@ pub(crate) struct GiveUp {
     pub is_reviewed: bool,
     /// The address of the inner call's upstream.
     pub upstream: Option<usize>,
-    /// The ledgers' ids for that call, and for those whose failures it passed up.
-    pub calls: Vec<u64>,
+    /// It is an effect's, and proves that the effect was not applied.
+    pub proves_refusal: bool,
     /// In real time.
     pub at: Instant,
 }

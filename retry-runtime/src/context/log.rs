@@ -13,7 +13,7 @@ use super::{
     give_up::{GaveUp, GiveUp},
 };
 use crate::{
-    model::Allowances,
+    model::{Allowances, Effect},
     record::{CallId, Unstored},
     rules::Inside,
 };
@@ -36,12 +36,14 @@ impl Log {
 
 #[derive(Default)]
 pub(crate) struct Entries {
-    pub(super) attempt: u32,
+    pub attempt: u32,
     pub(super) running: usize,
     pub(super) makes_keys: bool,
     pub now: Attempted,
     pub effects: Effects,
     pub books: Books,
+    /// The call's effect, and its key if it is effectful. They are known once a poll has ended.
+    pub owner: Option<(Effect, Option<String>)>,
     /// From the latest response, until the call's upstream is told.
     pub allowances: Option<Allowances>,
     gave_up_now: BTreeMap<CallId, Memory>,
@@ -67,9 +69,18 @@ pub(crate) struct Attempted {
     pub give_ups: Vec<(GiveUp, bool)>,
     /// The end of a hint that an inner call was cut off in.
     pub not_before: Option<Instant>,
+    /// The body itself has had an answer that was no refusal.
+    pub was_answered: bool,
+    /// A request of ours lacked the call's key.
+    pub left_key_out: bool,
 }
 
 impl Entries {
+    pub fn introduce(&mut self, effect: Effect, key: impl FnOnce() -> Option<String>) {
+        self.owner
+            .get_or_insert_with(|| (effect, (effect == Effect::Effectful).then(key).flatten()));
+    }
+
     pub fn begin_poll(&mut self) {
         self.now.give_ups.iter_mut().for_each(|(_, is_recent)| *is_recent = false);
     }

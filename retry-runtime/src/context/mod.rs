@@ -12,7 +12,7 @@ mod report;
 mod spawn;
 mod stack;
 
-pub(crate) use books::add_causes;
+pub(crate) use books::Cause;
 pub use commit::Commit;
 pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
@@ -23,6 +23,8 @@ pub(crate) use report::{
     Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key,
 };
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
+#[cfg(feature = "middleware")]
+pub(crate) use stack::blocking_effect;
 pub(crate) use stack::{
     LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs, logs,
 };

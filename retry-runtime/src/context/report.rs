@@ -99,7 +99,8 @@ impl Drop for Running {
             let mut log = log.lock();
             log.running -= 1;
             if let Some(id) = &self.effect {
-                log.effects.ended(id, self.trace, self.is_keyed);
+                let is_protected = self.is_keyed && !log.now.inside.fresh_key;
+                log.effects.ended(id, self.trace, is_protected);
             }
             let applied = self.trace != Trace::Nothing;
             log.now.inside.keyed_effect |= applied && self.is_keyed;

@@ -12,16 +12,19 @@ use std::{
 use tokio::task::{Id, try_id};
 
 use super::log::Log;
+use crate::model::Effect;
 
 type Level = Vec<(Option<Id>, Arc<Log>)>;
+
+/// The depth, the effect and the task of the innermost blocking attempt.
+type Blocked = (u32, Option<Effect>, Option<Id>);
 
 const HAS_LOGS: u32 = 1 << 31;
 
 thread_local! {
     /// The number of attempts, with `HAS_LOGS` set unless `LEVELS` is empty. A success reads only this.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
-    /// The depth and the task of the innermost blocking attempt.
-    static BLOCKED: Cell<(u32, Option<Id>)> = const { Cell::new((0, None)) };
+    static BLOCKED: Cell<Blocked> = const { Cell::new((0, None, None)) };
     static LEVELS: RefCell<Vec<Level>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -65,7 +68,7 @@ pub(crate) fn known_logs() -> Vec<Arc<Log>> {
 /// The logs of all the attempts around this code.
 pub(crate) fn logs() -> Vec<Arc<Log>> {
     let task = try_id();
-    let (blocked, owner) = BLOCKED.get();
+    let (blocked, _, owner) = BLOCKED.get();
     let foreign = if owner == task { 0 } else { blocked as usize };
     let log = |level: &mut Level| {
         find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
@@ -87,16 +90,23 @@ pub(super) fn inside<T>(logs: &[Arc<Log>], work: impl FnOnce() -> T) -> T {
 
 /// Runs the body of a blocking attempt. It may drive a whole runtime, whose tasks then get no logs.
 #[inline(always)]
-pub(crate) fn blocking<T>(body: impl FnOnce() -> T) -> T {
-    struct Restore((u32, Option<Id>));
+pub(crate) fn blocking<T>(effect: Option<Effect>, body: impl FnOnce() -> T) -> T {
+    struct Restore(Blocked);
     impl Drop for Restore {
         #[inline(always)]
         fn drop(&mut self) {
             BLOCKED.set(self.0);
         }
     }
-    let _restore = Restore(BLOCKED.replace((depth(), try_id())));
+    let _restore = Restore(BLOCKED.replace((depth(), effect, try_id())));
     body()
+}
+
+/// The effect of the innermost attempt, if that is a blocking one. It has no polls after which to say.
+#[cfg(feature = "middleware")]
+pub(crate) fn blocking_effect() -> Option<Effect> {
+    let (blocked, effect, owner) = BLOCKED.get();
+    effect.filter(|_| blocked == depth() && owner == try_id())
 }
 
 /// Runs one poll of an attempt, or the whole of a blocking one.
@@ -163,5 +173,5 @@ pub(crate) fn apart(work: impl FnOnce()) {
         }
     }
     let _restore = Restore(DEPTH.take(), with_levels(std::mem::take));
-    blocking(work);
+    blocking(None, work);
 }

@@ -1,6 +1,7 @@
 //! The words that every other layer uses.
 
 #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only HTTP tells of allowances"))]
+mod advice;
 mod allowance;
 mod classify;
 mod effect;
@@ -8,6 +9,7 @@ mod interrupted;
 mod outcome;
 mod verdict;
 
+pub(crate) use advice::Advice;
 pub(crate) use allowance::{Allowance, Allowances};
 pub use classify::Classify;
 pub(crate) use classify::has_source;

@@ -61,6 +61,8 @@ pub struct Verdict {
     class: Class,
     throttled: bool,
     may_have_applied: bool,
+    /// It would prove that nothing was applied, if no redirect came before it.
+    lacks_proof: bool,
     expected: bool,
     retry_after: Option<Duration>,
     tag: Option<Cow<'static, str>>,
@@ -73,6 +75,7 @@ impl Verdict {
             class,
             throttled: false,
             may_have_applied: true,
+            lacks_proof: false,
             expected: false,
             retry_after: None,
             tag: None,
@@ -135,7 +138,7 @@ impl Verdict {
 
     /// States that the attempt left nothing behind. This takes proof, such as a rolled-back transaction.
     pub const fn not_applied(mut self) -> Self {
-        self.may_have_applied = false;
+        (self.may_have_applied, self.lacks_proof) = (false, false);
         self
     }
 
@@ -185,6 +188,17 @@ impl Verdict {
     #[must_use]
     pub fn feedback(&self) -> Option<&Feedback> {
         self.feedback.as_deref()
+    }
+
+    /// Takes back the proof, since an earlier request may have done the work.
+    pub(crate) const fn unproven(mut self) -> Self {
+        self.lacks_proof |= !self.may_have_applied;
+        self.may_have_applied = true;
+        self
+    }
+
+    pub(crate) const fn lacks_proof(&self) -> bool {
+        self.lacks_proof
     }
 
     pub(crate) fn owned_tag(&self) -> Option<Cow<'static, str>> {

@@ -53,6 +53,8 @@ pub struct Record {
     pub(crate) inner_effects: Vec<CallId>,
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "is_zero"))]
     pub(crate) inner_effect_count: u64,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub(crate) advice: Option<Cow<'static, str>>,
 }
 
 #[cfg(feature = "serde")]
@@ -80,6 +82,7 @@ impl Record {
             failures: Vec::new(),
             inner_effects: Vec::new(),
             inner_effect_count: 0,
+            advice: None,
         }
     }
 
@@ -130,6 +133,12 @@ impl Record {
     #[must_use]
     pub fn tag(&self) -> Option<&str> {
         self.tag.as_deref()
+    }
+
+    /// Why the call could not be retried and what to change, if its outcome does not say.
+    #[must_use]
+    pub fn advice(&self) -> Option<&str> {
+        self.advice.as_deref()
     }
 
     /// How many attempts were started.

@@ -21,6 +21,8 @@ pub struct Began {
     pub record: Record,
     /// The function and the key of the outermost call that has a key: one around it, or else itself.
     pub job: Option<(Cow<'static, str>, String)>,
+    /// Whether it has a key that a rerun of that job would send again.
+    pub is_protected: bool,
 }
 
 /// The end of a call.
@@ -31,7 +33,7 @@ pub struct Ended {
     pub id: u64,
     /// The function's `name`.
     pub function: Cow<'static, str>,
-    /// The call's own key, unless it was too long to keep whole.
+    /// The call's own key, unless it cannot be kept as it is.
     pub key: Option<String>,
     /// Whether its caller was given a success.
     pub succeeded: bool,

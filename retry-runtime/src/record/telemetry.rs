@@ -45,6 +45,7 @@ pub(crate) fn ended(record: &Record) {
                 tag = record.tag(),
                 attempt_count = record.attempt_count,
                 error,
+                advice = record.advice(),
                 $message
             )
         };

@@ -1,6 +1,6 @@
 //! Secrets that are known by their shape.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
@@ -10,140 +10,130 @@ const HIDDEN: &str = "[redacted]";
 
 /// What `pattern` captures as `secret` is hidden, or else all of its match.
 struct Shape {
-    /// One of these is in any lowercase text that has it, so most text needs no matching.
-    signs: &'static [&'static str],
+    /// One of these words is in any lowercase text that has it, so most text needs no matching.
+    signs: &'static str,
     pattern: &'static str,
     /// Tells a secret from an ordinary word in the same place.
     is_secret: fn(&Captures, &str) -> bool,
+    compiled: OnceLock<Regex>,
 }
 
-const PATH: usize = 0;
-const CARD: usize = 1;
-const SHAPES: [Shape; 9] = [
-    // A webhook's path is its password.
-    Shape {
-        signs: &["://", r":\/\/"],
-        pattern: r#":(?://|\\/\\/)[^/\s\\"]*(?<secret>\\?/[^\s"]*)"#,
-        is_secret: |_, _| true,
-    },
-    Shape {
-        signs: &[],
-        pattern: r"(?:^|[^0-9A-Za-z])(?<secret>[2-6]\d{3}(?:\d{9,15}|(?:[ .-]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))(?:[^0-9A-Za-z]|$)",
-        is_secret: |found, text| is_card(&found["secret"], text),
-    },
-    Shape {
-        signs: &["private key"],
-        pattern: r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)",
-        is_secret: |_, _| true,
-    },
-    Shape {
-        signs: &["bearer", "basic"],
-        pattern: r"(?i)\b(?<scheme>bearer|basic)(?:[\s:]+|%20)(?<secret>[\w.~+/=*-]*[\w=*])",
-        is_secret: |found, _| {
-            let words = [
-                "token",
-                "tokens",
-                "auth",
-                "authentication",
-                "authorization",
-                "scheme",
-                "header",
-                "prefix",
-                "realm",
-                "error",
-                "credentials",
-                "key",
-                "is",
-                "or",
-                "and",
-            ];
-            let is_bearer = found["scheme"].eq_ignore_ascii_case("bearer");
-            let secret = &found["secret"];
-            is_random(secret)
-                || is_bearer && !words.iter().any(|word| word.eq_ignore_ascii_case(secret))
+const fn shape(
+    signs: &'static str,
+    pattern: &'static str,
+    is_secret: fn(&Captures, &str) -> bool,
+) -> Shape {
+    Shape { signs, pattern, is_secret, compiled: OnceLock::new() }
+}
+
+/// A webhook's path is its password.
+static PATH: Shape = shape(
+    r":// :\/\/ hooks. /webhook",
+    r#"(?:(?<scheme>\w*):(?://|\\/\\/)[^/\s\\"]*|\bhooks\.[\w.-]+|[\w-]\.com/api/webhooks)(?<secret>\\?/[^\s"]*)"#,
+    |found, _| found.name("scheme").is_none_or(|scheme| scheme.as_str() != "file"),
+);
+
+static CARD: Shape = shape(
+    "",
+    r"(?i)(?<order>order\W{0,3}(?:id|no|number)?\W{0,2})?(?:^|[^0-9a-z])(?<secret>[2-6]\d{3}(?:\d{9,15}|(?:[ .-]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))(?:[^0-9a-z]|$)",
+    |found, text| is_card(&found["secret"], found.name("order").is_none() && speaks_of_card(text)),
+);
+
+static SHAPES: [Shape; 9] = [
+    shape("private", r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)", |_, _| {
+        true
+    }),
+    shape(
+        "bearer basic authorization",
+        r#"(?i)(?:\bbearer|\bbasic|authorization\W{1,4}[a-z][\w-]*)(?:[\s:]+|%20)(?<secret>[\w.~+/=*-]*[\w=*])"#,
+        |found, _| {
+            is_random(&found["secret"])
+                || found[0].to_ascii_lowercase().contains("bearer") && !is_prose(&found["secret"])
         },
-    },
-    Shape {
-        signs: &[
-            "pass",
-            "pwd",
-            "secret",
-            "token",
-            "key",
-            "sig",
-            "credential",
-            "auth",
-            "cookie",
-            "session",
-        ],
-        pattern: r#"(?i)(?:(?<word>pass(?:word|wd|phrase)|pwd|\bpass)|secret|token|(?:api|access|account|private|secret|subscription|auth)[-_ ]?key|signature|\bsig|credentials?|authorization|cookie|session_?id)(?:\\?["'])?(?: provided| is)?\s*(?<sign>=>?|:)\s*(?:token\s+)?(?<secret>\\"[^"]*|"(?:[^"\\]|\\.)*|'[^']*|[^;=\n]*;|\S+)(?<prose> [a-z])?"#,
-        is_secret: |found, _| {
-            let secret = &found["secret"];
-            let is_quoted = secret.starts_with(['"', '\'', '\\']);
-            let is_password = found.name("word").is_some();
-            // A colon also comes before the next cause in a chain.
-            !secret.starts_with(HIDDEN)
-                && (is_quoted
-                    || &found["sign"] != ":"
-                    || is_random(secret)
-                    || is_password && found.name("prose").is_none())
-        },
-    },
-    Shape {
-        signs: &[
-            "sk-", "k_", "sec", "aiza", "akia", "asia", "gh", "pat", "xox", "xapp-", "hf_", "xai-",
-            "pplx-", "r8_", "ya29.", "sg.", "shp", "npm_", "eyj",
-        ],
-        pattern: r"\b(?:sk-[\w*.-]{7,}[\w*]|(?:[sr]k_(?:live|test)_|whsec_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|shp(?:at|ss|ca)_|\w*_secret_[A-Za-z0-9]{12})[\w*-]+|(?:AIza|hf_|xai-|pplx-|r8_|npm_|[sr]k_)[A-Za-z0-9][\w-]{19,}|A[KS]IA[A-Z0-9]{16}|(?:ya29\.|SG\.|eyJ)[\w.-]{15,}[\w-])",
-        is_secret: |found, _| {
-            found[0].starts_with("sk-")
-                || is_random(&found[0])
-                || found[0].starts_with(['A', 'e'])
-                || found[0].contains(['*'])
-                || found[0].contains("k_live")
-                || found[0].contains("k_test")
-        },
-    },
+    ),
+    shape("cookie", r#"(?i)cookie["']?:\s*(?<secret>[^\s=]+=\S*(?:;\s[^\s=]+=\S*)*)"#, |_, _| true),
+    // A name and a value, as a query, a setting, JSON, XML or Rust's `Debug` writes them.
+    shape(
+        "pass pwd secret token key sig credential auth cookie session",
+        concat!(
+            r"(?:(?i:(?<password>pass(?:word|wd|phrase)|pwd|(?:\b|_)pass)|secret|token|signature|\bsig|credentials?",
+            r"|(?:api|access|account|private|secret|subscription|auth)[-_ ]?key|authorization|cookie|session_?id)",
+            r"|\b(?<variable>[A-Z_]*(?:_KEY|SECRET)[A-Z_]*))",
+            r#"(?:\\?["']|\))?(?: provided| is)?\s*(?<sign>=>?|%3[dD]|:|>)\s*(?:Some\(|\[|\()?"#,
+            r#"(?<secret>\\"[^"]*|"(?:[^"\\]|\\.)*|'[^']*|[^;=\n]*;|[^\s<]+</|\S+)"#,
+        ),
+        is_assigned_secret,
+    ),
+    shape(
+        "--pass --token --secret --api -u key",
+        r"(?i)(?:(?<flag>--(?:password|token|secret|api-key)\s+|\s-u\s+[^\s:]+:)|api key\s+)(?<secret>\S+)",
+        |found, _| found.name("flag").is_some() || is_random(&found["secret"]),
+    ),
+    // Keys with their maker's prefix. Each maker's own are unmistakable, and the rest must look random.
+    shape(
+        "sk- k_ sec aiza akia asia gh pat xox xapp- hf_ xai- pplx- r8_ ya29. sg. shp npm_ eyj",
+        concat!(
+            r"\b(?:sk-[\w*.-]{7,}[\w*]|[sr]k_(?:live|test)_[\w*]+|AIza[\w-]{20,}|A[KS]IA[A-Z0-9]{16}|eyJ[\w.-]{15,}[\w-]",
+            r"|(?<loose>(?:whsec_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|shp(?:at|ss|ca)_|\w*_secret_[A-Za-z0-9]{12})[\w*-]+",
+            r"|(?:hf_|xai-|pplx-|r8_|npm_|[sr]k_)[A-Za-z0-9][\w-]{19,}|(?:ya29|SG)\.[\w.-]{15,}[\w-]))",
+        ),
+        |found, _| found.name("loose").is_none_or(|key| is_random(key.as_str())),
+    ),
     // A Telegram bot's token.
-    Shape { signs: &[":aa"], pattern: r"\d{6,}:AA[\w-]{20,}", is_secret: |_, _| true },
-    // A DSN with no scheme, such as `user:password@tcp(host)`.
-    Shape {
-        signs: &["@"],
-        pattern: r#"(?<secret>[\w.-]+:[^\s/"]\S*)@[\w(\[]"#,
-        is_secret: |found, text| {
-            !text[found.get(0).map_or(0, |all| all.end() - 1)..].starts_with("sha256:")
-        },
-    },
-    Shape {
-        signs: &["@", "%40"],
-        pattern: r#"[^\s@<>()\[\]{},;:"'`=/\\]+(?:'[\w.+-]+)?(?:@|%40)(?:[^\x00-,./:-@\[-`{-~]+\.)+[^\x00-@\[-`{-~]{2,}"#,
-        is_secret: |_, _| true,
-    },
+    shape(":aa", r"\d{6,}:AA[\w-]{20,}", |_, _| true),
+    // A DSN with no scheme, such as `user:password@tcp(host)`. A package's version or digest is no host.
+    shape(
+        "@",
+        r#"(?<secret>[\w.-]+:[^\s/"]\S*)@(?:\d+(?:\.\d+){3}|(?<version>sha256:|v?\d+\.\d)|[\w(\[])"#,
+        |found, _| found.name("version").is_none(),
+    ),
+    shape(
+        "@ %40",
+        r#"[^\s@<>()\[\]{},;:"'`=/\\]+(?:'[\w.+-]+)?(?:@|%40)(?:[^\x00-,./:-@\[-`{-~]+\.)+(?<ending>[^\x00-@\[-`{-~]{2,})"#,
+        |found, _| !is_among(&found["ending"], "png jpg jpeg svg webp gif js css service"),
+    ),
 ];
 
-static PATTERNS: [LazyLock<Regex>; SHAPES.len()] = {
-    const fn pattern<const AT: usize>() -> LazyLock<Regex> {
-        LazyLock::new(|| Regex::new(SHAPES[AT].pattern).expect("the patterns are tested"))
+fn is_assigned_secret(found: &Captures, _: &str) -> bool {
+    let secret = &found["secret"];
+    let is_quoted = secret.starts_with(['"', '\'', '\\']);
+    let is_password = found.name("password").is_some();
+    match &found["sign"] {
+        _ if secret.starts_with(&HIDDEN[1..]) => false,
+        _ if found.name("variable").is_some_and(|name| name.as_str().contains("IDEMPOTENCY")) => {
+            false
+        }
+        ">" => secret.ends_with("</"),
+        // A colon also comes before the next cause in a chain, or a parser's token.
+        ":" if is_quoted => is_password || secret.len() > 4,
+        ":" => !secret.ends_with(':') && (is_random(secret) || is_password && !is_prose(secret)),
+        _ => true,
     }
-    [
-        pattern::<0>(),
-        pattern::<1>(),
-        pattern::<2>(),
-        pattern::<3>(),
-        pattern::<4>(),
-        pattern::<5>(),
-        pattern::<6>(),
-        pattern::<7>(),
-        pattern::<8>(),
-    ]
-};
+}
+
+/// Whether this begins with a word that errors often have after "Bearer" or "password:".
+fn is_prose(text: &str) -> bool {
+    let words = "a an and at auth authentication authorization bad cannot connection could credentials deadline empty \
+        error expired failed failure field header incorrect invalid is key missing must no not operation or permission \
+        prefix realm request required scheme should the timed timeout token tokens too unable unexpected value wrong yes";
+    is_among(text.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default(), words)
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
+fn speaks_of_card(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| is_among(word, "card cardnumber pan"))
+}
 
 /// False for most messages: lowercase words, short numbers and punctuation.
 pub(super) fn may_hold_one(text: &str) -> bool {
     any_byte(text, |byte| {
-        matches!(byte, b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'B')
+        matches!(byte, b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'B' | b'>')
     }) || text.contains("bearer")
         || text.contains("basic")
+        || text.contains("key")
         || text.split(' ').any(|word| word.len() >= 20)
         || has_many_digits(text)
 }
@@ -152,41 +142,43 @@ fn has_many_digits(text: &str) -> bool {
     text.bytes().filter(u8::is_ascii_digit).count() >= 13
 }
 
-pub(super) fn hide(mut text: String) -> String {
+pub(super) fn hide(text: String) -> String {
     let lowercase = text.to_ascii_lowercase();
-    for (at, (shape, pattern)) in SHAPES.iter().zip(&PATTERNS).enumerate() {
-        if shape.signs.iter().any(|sign| lowercase.contains(sign))
-            || at == CARD && has_many_digits(&text)
-        {
-            text = hide_all(&text, shape, pattern, if at == PATH { "" } else { HIDDEN });
-        }
-    }
-    text
+    let may_show = |shape: &&Shape| shape.signs.split(' ').any(|sign| lowercase.contains(sign));
+    let card = has_many_digits(&text).then_some(&CARD);
+    let shapes = card.into_iter().chain(&SHAPES).filter(may_show);
+    let text = if may_show(&&PATH) { PATH.replace(&text, "") } else { text };
+    shapes.fold(text, |text, shape| shape.replace(&text, HIDDEN))
 }
 
-fn hide_all(text: &str, shape: &Shape, pattern: &Regex, replacement: &str) -> String {
-    let (mut clean, mut kept_to, mut from) = (String::new(), 0, 0);
-    while let Some(found) = pattern.captures_at(text, from) {
-        let Some(secret) = found.name("secret").or(found.get(0)) else { break };
-        if (shape.is_secret)(&found, text) {
-            let quote =
-                secret.as_str().len() - secret.as_str().trim_start_matches(['"', '\'']).len();
-            // The punctuation after a path is the sentence's. After a password, it may be part of it.
-            let end = if replacement.is_empty() { closers(secret.as_str()) } else { "" };
-            let semicolon = if secret.as_str().ends_with(';') && end.is_empty() { ";" } else { "" };
-            clean.extend([
-                &text[kept_to..secret.start() + quote.min(1)],
-                replacement,
-                end,
-                semicolon,
-            ]);
+impl Shape {
+    fn replace(&self, text: &str, replacement: &str) -> String {
+        let pattern = self
+            .compiled
+            .get_or_init(|| Regex::new(self.pattern).expect("the patterns are tested"));
+        let (mut clean, mut kept_to, mut from) = (String::new(), 0, 0);
+        while let Some(found) = pattern.captures_at(text, from) {
+            let Some(secret) = found.name("secret").or(found.get(0)) else { break };
+            let (start, words) = (secret.start(), secret.as_str());
+            if !(self.is_secret)(&found, text) {
+                // A secret may begin inside what only looked like one.
+                from = text.ceil_char_boundary(start + 1);
+                continue;
+            }
+            let quote = usize::from(words.starts_with(['"', '\'']));
+            // The punctuation after a path is the sentence's. After a password, most may be part of it.
+            let end = match replacement {
+                "" => closers(words),
+                _ => ["</", ";", ")"]
+                    .into_iter()
+                    .find(|end| words.ends_with(end))
+                    .unwrap_or_default(),
+            };
+            clean.extend([&text[kept_to..start + quote], replacement, end]);
             (kept_to, from) = (secret.end(), secret.end());
-        } else {
-            // A secret may begin inside what only looked like one.
-            from = text.ceil_char_boundary(secret.start() + 1);
         }
+        clean + &text[kept_to..]
     }
-    clean + &text[kept_to..]
 }
 
 /// Unlike a word, a number or a name in code.
@@ -204,12 +196,12 @@ fn is_random(text: &str) -> bool {
 
 /// An order number seldom has the prefix, the length and the check digit of a card. A mistyped card
 /// lacks only the last, and the message will speak of a card.
-fn is_card(number: &str, text: &str) -> bool {
+fn is_card(number: &str, may_be_mistyped: bool) -> bool {
     let digits: Vec<u32> = number.chars().filter_map(|c| c.to_digit(10)).collect();
     let is_issued = matches!(
         (digits[0], digits[1], digits.len()),
         (4, _, 13 | 16 | 19)
-            | (5, _, 16)
+            | (5, 1..=5, 16)
             | (2, 2..=7, 16)
             | (3, 4 | 7, 15)
             | (3, 0 | 6 | 8 | 9, 14 | 16)
@@ -217,9 +209,7 @@ fn is_card(number: &str, text: &str) -> bool {
             | (6, _, 16 | 19)
     );
     let weighted = digits.iter().rev().enumerate().map(|(at, digit)| digit << (at % 2));
-    is_issued
-        && (weighted.map(|it| it / 10 + it % 10).sum::<u32>() % 10 == 0
-            || text.to_lowercase().contains("card"))
+    is_issued && (weighted.map(|it| it / 10 + it % 10).sum::<u32>() % 10 == 0 || may_be_mistyped)
 }
 
 /// It does not stop at the first match, which lets the compiler test many bytes at once.

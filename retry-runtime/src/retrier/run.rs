@@ -84,7 +84,8 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
         C: Classifier<E>,
         H: Hook<E>,
     {
-        block_on(self.drive(Clock::Blocking, |own| ready(blocking(|| attempt(own)))))
+        let effect = Some(self.stepped.call.settings().effect);
+        block_on(self.drive(Clock::Blocking, |own| ready(blocking(effect, || attempt(own)))))
     }
 
     fn drive<T, E: Display + From<Interrupted>, F: Future<Output = Result<T, E>>>(

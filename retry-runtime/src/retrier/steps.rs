@@ -48,7 +48,8 @@ impl Retrier {
         if self.stepped.call.keeps_books() {
             block_on(self.stepped.call.write_down_and_wait());
         }
-        self.inside(false, || blocking(attempt))
+        let effect = Some(self.stepped.call.settings().effect);
+        self.inside(false, || blocking(effect, attempt))
     }
 
     fn inside<T>(&mut self, is_poll: bool, work: impl FnOnce() -> T) -> T {

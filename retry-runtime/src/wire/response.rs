@@ -7,12 +7,13 @@ use reqwest::Response;
 use super::limits::report_rate_limits;
 use crate::{
     classify::http::error::{HttpError, Problem},
+    context,
     model::{Classify, Interrupted, Verdict},
     time::{Clock, Limit},
 };
 
-const ERROR_BODY_LIMIT: usize = 64 << 10;
-const ERROR_BODY_TIME: Duration = Duration::from_secs(3);
+pub(super) const ERROR_BODY_LIMIT: usize = 64 << 10;
+pub(super) const ERROR_BODY_TIME: Duration = Duration::from_secs(3);
 const COMPLETION_LIMIT: usize = 64 << 20;
 /// A model may think for minutes between its headers and its first token.
 const COMPLETION_SILENCE: Duration = Duration::from_secs(600);
@@ -36,7 +37,18 @@ pub trait ResponseExt: Sized + sealed::Sealed {
     ///
     /// For any other status. At most 64 KiB of the body is read, for at most 3 seconds; a body that
     /// is longer, slower or cut off still gets the status's verdict.
+    ///
+    /// A response cannot show whether a redirect led to it, so most refusals are no proof that nothing
+    /// was applied, unless the request went through `http::client`.
     fn checked(self) -> impl Future<Output = Result<Self, HttpError>> + Send;
+
+    /// [`checked`](Self::checked), for a client built with `redirect(Policy::none())`: a refusal then
+    /// proves that nothing was applied. With any other client it can repeat an effect.
+    ///
+    /// # Errors
+    ///
+    /// As for [`checked`](Self::checked).
+    fn checked_without_redirects(self) -> impl Future<Output = Result<Self, HttpError>> + Send;
 
     /// The whole body of a model's response, as JSON, SSE or NDJSON, if it is a usable answer.
     ///
@@ -54,16 +66,12 @@ mod sealed {
 }
 
 impl ResponseExt for Response {
-    async fn checked(mut self) -> Result<Self, HttpError> {
-        report_rate_limits(self.headers());
-        if self.status().is_success() {
-            return Ok(self);
-        }
-        let mut body = Vec::new();
-        let whole = within(ERROR_BODY_TIME, read(&mut self, &mut body, ERROR_BODY_LIMIT)).await;
-        let unread = !matches!(whole, Some(Ok(())));
-        let headers = mem::take(self.headers_mut());
-        Err(from_host(&self, HttpError::of_response(self.status(), headers, body, unread)))
+    async fn checked(self) -> Result<Self, HttpError> {
+        check(self, false).await
+    }
+
+    async fn checked_without_redirects(self) -> Result<Self, HttpError> {
+        check(self, true).await
     }
 
     async fn completion(self) -> Result<String, HttpError> {
@@ -88,8 +96,48 @@ impl ResponseExt for Response {
     }
 }
 
+/// Marks a response that our client has told the attempts of. A failure has what the client made of it.
+#[derive(Clone)]
+pub(super) struct Judged(pub Option<Box<(Vec<u8>, Verdict)>>);
+
+async fn check(mut response: Response, is_direct: bool) -> Result<Response, HttpError> {
+    let (status, judged) = (response.status(), response.extensions().get::<Judged>().cloned());
+    if judged.is_none() {
+        report_rate_limits(response.headers());
+        if status.is_success() {
+            note_answer();
+        }
+    }
+    if status.is_success() {
+        return Ok(response);
+    }
+    let (body, verdict, unread) = match judged.as_ref().and_then(|judged| judged.0.as_deref()) {
+        Some((body, verdict)) => (body.clone(), Some(verdict.clone()), false),
+        None => {
+            let mut body = Vec::new();
+            let whole =
+                within(ERROR_BODY_TIME, read(&mut response, &mut body, ERROR_BODY_LIMIT)).await;
+            (body, None, !matches!(whole, Some(Ok(()))))
+        }
+    };
+    let mut error = HttpError::of_response(status, mem::take(response.headers_mut()), body, unread);
+    error = if is_direct { error.without_redirects() } else { error };
+    verdict.into_iter().for_each(|verdict| error.0.verdict = verdict);
+    if judged.is_none() && error.0.verdict.may_have_applied() {
+        note_answer();
+    }
+    Err(from_host(&response, error))
+}
+
+/// No later refusal can now show that the attempt did nothing.
+fn note_answer() {
+    if context::is_inside() {
+        context::logs().last().inspect(|log| log.lock().now.was_answered = true);
+    }
+}
+
 /// Only the host is kept: a path can be a secret too, as a webhook's is.
-fn from_host(response: &Response, mut error: HttpError) -> HttpError {
+pub(super) fn from_host(response: &Response, mut error: HttpError) -> HttpError {
     error.0.host = response.url().host_str().map(str::to_owned);
     error
 }
@@ -132,6 +180,6 @@ async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Resu
 }
 
 /// Like tokio's `timeout`, but it needs no runtime, and sets no timer for work that is ready.
-async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     Limit::new(work, Clock::Async, Some((limit, Interrupted::Timeout)), None).await.ok()
 }

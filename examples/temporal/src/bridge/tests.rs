@@ -31,7 +31,7 @@ async fn read(verdict: Verdict) -> Result<(), Fails> {
 }
 
 async fn is_final(work: impl Future<Output = Result<(), Fails>>) -> bool {
-    no_wait(repeatable(1, work)).await.unwrap_err().is_non_retryable()
+    no_wait(repeatable(true, work)).await.unwrap_err().is_non_retryable()
 }
 
 #[tokio::test]
@@ -75,26 +75,33 @@ async fn what_the_function_has_retried_is_final() {
 #[tokio::test]
 async fn a_hint_too_long_for_the_function_goes_to_temporal() {
     let hint = Duration::from_secs(600);
-    let failure = repeatable(1, read(MAYBE.with_retry_after(hint))).await.unwrap_err();
+    let failure = repeatable(true, read(MAYBE.with_retry_after(hint))).await.unwrap_err();
     assert!(!failure.is_non_retryable());
     assert!((hint..=hint.mul_f64(1.1)).contains(&failure.next_retry_delay().unwrap()));
 
     assert!(is_final(read(MAYBE.with_retry_after(PATIENCE * 2))).await);
-    assert_eq!(repeatable(1, charge(MAYBE, Some("k"))).await.unwrap_err().next_retry_delay(), None);
+    assert_eq!(repeatable(true, charge(MAYBE, Some("k"))).await.unwrap_err().next_retry_delay(), None);
 }
 
 #[tokio::test]
 async fn once_is_never_handed_back_or_run_again() {
-    assert!(once(1, send(None)).await.is_ok());
-    assert!(once(1, send(Some(UNSENT))).await.unwrap_err().is_non_retryable());
-    assert!(once(2, send(None)).await.unwrap_err().is_non_retryable());
+    assert!(once(true, send(None)).await.is_ok());
+    assert!(once(true, send(Some(UNSENT))).await.unwrap_err().is_non_retryable());
+    assert!(once(false, send(None)).await.unwrap_err().is_non_retryable());
 }
 
 #[tokio::test]
 async fn a_refusal_does_not_clear_an_earlier_attempt() {
-    for (attempt, in_doubt) in [(1, false), (2, true)] {
+    for (is_first, in_doubt) in [(true, false), (false, true)] {
         let refused = charge(Verdict::deterministic().not_applied(), Some("k"));
-        let failure = repeatable(attempt, refused).await.unwrap_err();
+        let failure = repeatable(is_first, refused).await.unwrap_err();
         assert_eq!(failure.to_string().contains("in doubt"), in_doubt, "{failure}");
     }
+}
+
+#[test]
+fn a_step_is_claimed_once_whatever_temporal_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    let claim = |key: &str| super::Claims(folder.path().into()).claim(&key.parse().unwrap()).unwrap();
+    assert_eq!([claim("a"), claim("b"), claim("a")], [true, true, false]);
 }

@@ -29,6 +29,7 @@ CREATE TABLE intents (
     idempotency_key TEXT,
     job_function    TEXT NOT NULL, -- the outermost call with a key, or the effect itself
     job_key         TEXT,
+    is_protected    INTEGER NOT NULL,
     later_success   TEXT,          -- of that job in another process, as JSON
     record          TEXT NOT NULL
 ) STRICT;

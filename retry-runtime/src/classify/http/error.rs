@@ -4,7 +4,11 @@ use std::{error::Error, fmt, time::Duration};
 
 use http::{HeaderMap, StatusCode};
 
-use super::{hint, judge::judge, report::Report};
+use super::{
+    hint,
+    judge::{despite_redirects, judge},
+    report::Report,
+};
 use crate::{
     classify::registry::KnownType,
     model::{Classify, Verdict},
@@ -35,7 +39,7 @@ pub(crate) struct Parts {
     status: StatusCode,
     headers: HeaderMap,
     body: Vec<u8>,
-    verdict: Verdict,
+    pub verdict: Verdict,
     code: Option<String>,
     message: Option<String>,
     pub host: Option<String>,
@@ -56,9 +60,19 @@ impl Problem {
 
 impl HttpError {
     /// The error for a response that is not 2xx, from any client. [`classify`](crate::http::classify)
-    /// gives its verdict.
+    /// gives its verdict, but since the client may have followed a redirect, most refusals are no proof
+    /// that nothing was applied.
     pub fn new(status: StatusCode, headers: HeaderMap, body: impl Into<Vec<u8>>) -> Self {
         Self::of_response(status, headers, body.into(), false)
+    }
+
+    /// States that the client follows no redirects, so that a refusal proves that nothing was applied.
+    #[must_use]
+    pub fn without_redirects(mut self) -> Self {
+        if self.0.verdict.lacks_proof() {
+            self.0.verdict = self.0.verdict.not_applied();
+        }
+        self
     }
 
     pub(crate) fn of_response(
@@ -69,7 +83,8 @@ impl HttpError {
     ) -> Self {
         let mut report = Report::of_response(&headers, &body);
         report.unread |= unread;
-        let verdict = judge(status.as_u16(), &headers, &report);
+        let verdict =
+            despite_redirects(judge(status.as_u16(), &headers, &report), status.as_u16(), &headers);
         Self::assemble(status, headers, body, verdict, &report)
     }
 

@@ -1,6 +1,9 @@
 //! How long the server asked us to wait.
 
-use std::time::Duration;
+use std::{
+    borrow::Cow,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use http::HeaderMap;
 
@@ -14,6 +17,7 @@ use crate::model::{Class, Verdict};
 
 /// What GitHub asks of a throttled client when it names no time.
 const GITHUB_WAIT: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub(super) const SECONDARY_LIMIT: &str = "secondary rate limit";
 
 /// Gives a transient verdict the most exact hint that the response holds.
@@ -21,6 +25,11 @@ pub(super) fn add(verdict: Verdict, headers: &HeaderMap, report: &Report) -> Ver
     if verdict.class() != Class::Transient {
         return verdict;
     }
+    let mut all = Cow::Borrowed(headers);
+    for (name, value) in report.headers.iter().filter(|(name, _)| !headers.contains_key(*name)) {
+        _ = all.to_mut().try_insert(name, value.clone());
+    }
+    let headers = &*all;
     let wait = retry_after(headers)
         .or(report.wait)
         .or_else(|| limits::wait_for_policies(headers))
@@ -41,9 +50,19 @@ pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     };
     millis("retry-after-ms").or_else(|| millis("x-amz-retry-after")).or_else(|| {
         values(headers, "retry-after")
-            .filter_map(|text| seconds(text).or_else(|| until(text)))
+            .filter_map(|text| {
+                seconds(text).map(|number| as_wait(number, headers)).or_else(|| until(text))
+            })
             .max()
     })
+}
+
+/// Some servers write a time since 1970, in seconds or milliseconds, where a wait belongs.
+fn as_wait(number: Duration, headers: &HeaderMap) -> Duration {
+    let now = server_time(headers).duration_since(UNIX_EPOCH).unwrap_or_default();
+    let time =
+        [number, number / 1000].into_iter().find(|time| now > DAY && time.abs_diff(now) <= DAY);
+    time.map_or(number, |time| time.saturating_sub(now))
 }
 
 pub(super) fn allowance_is_spent(headers: &HeaderMap) -> bool {

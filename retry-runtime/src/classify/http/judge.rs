@@ -14,7 +14,8 @@ use crate::model::{Class, Verdict};
 /// The verdict for a response that is not 2xx.
 ///
 /// A provider's error code decides first, then `x-should-retry` or `Stripe-Should-Retry`, then the
-/// status. A transient verdict carries the server's hint, uncapped.
+/// status. A transient verdict carries the server's hint, uncapped. A refusal counts as proof that nothing
+/// was applied, so the response must be to the request itself, and not to a redirect of it.
 ///
 /// ```
 /// use retry_runtime::{Class, http::{self, HeaderMap, StatusCode}};
@@ -28,8 +29,9 @@ pub fn classify(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Verdict
 }
 
 pub(super) fn judge(status: u16, headers: &HeaderMap, report: &Report) -> Verdict {
-    let told =
-        ["x-should-retry", "stripe-should-retry"].iter().find_map(|name| flag(headers, name));
+    let told = ["x-should-retry", "stripe-should-retry", "transient-error"]
+        .iter()
+        .find_map(|name| flag(headers, name));
     let told = told.or(report.retryable);
     let meaning = providers::meaning(status, headers, report);
     let mut verdict = match meaning {
@@ -53,14 +55,28 @@ pub(super) fn judge(status: u16, headers: &HeaderMap, report: &Report) -> Verdic
         _ => {}
     }
 
-    // A conflict that is worth a retry, or whose body was lost, may be about a key in use.
-    let may_be_key = told == Some(true) || report.unread || report.mentions_idempotency;
-    let open_conflict = status == 409 && meaning.is_none() && may_be_key;
-    let has_begun = matches!(meaning, Some(Meaning::KeyInUse | Meaning::Broke(_)));
-    if status::is_refusal(status) && !open_conflict && !has_begun {
+    // A conflict that is worth a retry, or that gives no reason, may be about a key in use.
+    let may_be_key = told == Some(true) || report.unread || report.is_blank();
+    let has_begun = match meaning {
+        Some(Meaning::KeyInUse | Meaning::Broke(_)) => true,
+        Some(Meaning::Declined | Meaning::Throttled | Meaning::Busy(_)) => false,
+        _ => status == 409 && may_be_key || providers::shows_earlier_work(status, headers, report),
+    };
+    if status::is_refusal(status) && !has_begun {
         verdict = verdict.not_applied();
     }
     hint::add(verdict, headers, report)
+}
+
+/// What is left of a verdict if its response may be to a GET, to which a handled POST was redirected.
+pub(super) fn despite_redirects(verdict: Verdict, status: u16, headers: &HeaderMap) -> Verdict {
+    // These services never redirect.
+    let is_known =
+        |name: &str| ["stripe-", "openai-", "anthropic-"].iter().any(|it| name.starts_with(it));
+    let is_direct =
+        headers.keys().any(|name| is_known(name.as_str())) || verdict.tag() == Some("lock_timeout");
+    // A GET has no body to be too large or invalid, and pays nothing.
+    if is_direct || matches!(status, 402 | 413 | 422) { verdict } else { verdict.unproven() }
 }
 
 /// The verdict for an error reported under a 2xx. The work had begun, so it may have applied.

@@ -34,6 +34,18 @@ impl<'a> Object<'a> {
         self.0.get(key).is_some_and(|json| json.get() != "null")
     }
 
+    /// Absent, null, only space, or a list or an object with nothing in it.
+    pub(crate) fn is_blank(&self, key: &str) -> bool {
+        let json = self.0.get(key).map_or("null", |json| json.get());
+        match json.starts_with('"') {
+            true => self.get::<String>(key).is_some_and(|text| text.trim().is_empty()),
+            false => {
+                json == "null"
+                    || json.starts_with(['[', '{']) && json[1..json.len() - 1].trim().is_empty()
+            }
+        }
+    }
+
     pub(crate) fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
         serde_json::from_str(self.0.get(key)?.get()).ok()
     }

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{model::Verdict, redact::redact};
 use Meaning::{Broke, Busy, Declined, KeyInUse, Lasting, Repair, Throttled};
-use Sign::{Aws, Code, DailyQuota, Fragment, Hinted, NamesKey, NoAllowance, Opening, Status};
+use Sign::{
+    Aws, AwsPart, Code, CodePart, DailyQuota, Fragment, Hinted, Idempotency, NamesKey, NoAllowance,
+    Opening, Status,
+};
 
 /// The longest provider's message that goes into a repair's feedback.
 const FEEDBACK_LIMIT: usize = 1000;
@@ -40,6 +43,8 @@ const RULES: &[(&[Sign], Meaning)] = &[
             "organization_spend_limit_exceeded",
             "organization_usage_limit_exceeded",
             "usage_limit_exceeded",
+            "usage_limit_reached",
+            "usage_not_included",
             "billing_not_active",
         ])],
         Lasting("quota"),
@@ -55,6 +60,21 @@ const RULES: &[(&[Sign], Meaning)] = &[
     (&[DailyQuota], Lasting("quota")),
     (&[Code(&["RESOURCE_EXHAUSTED"]), NoAllowance], Lasting("quota")),
     (&[Code(&["RESOURCE_EXHAUSTED"]), Status(&[402])], Lasting("quota")),
+    // The rest of Google
+    (&[Status(&[403]), CodePart(&["ratelimitexceeded", "concurrentlimitexceeded"])], Throttled),
+    (
+        &[
+            Status(&[403, 429]),
+            Code(&["dailyLimitExceeded", "dailyLimitExceededUnreg", "storageQuotaExceeded"]),
+        ],
+        Lasting("quota"),
+    ),
+    (&[Status(&[409]), Code(&["ABORTED"])], Broke("aborted")),
+    // Z.ai: an account that is locked or in arrears, or a plan that is spent, over, or lacks the model
+    (&[Status(&[429]), Code(&["1110", "1111", "1112", "1113", "1121", "1313"])], Lasting("quota")),
+    (&[Status(&[429]), Code(&["1304", "1308", "1309", "1310", "1311"])], Lasting("quota")),
+    // Moonshot
+    (&[Code(&["exceeded_current_quota_error"])], Lasting("quota")),
     // Azure
     (&[Code(&["content_filter", "ResponsibleAIPolicyViolation"])], Lasting("content_filter")),
     // Groq
@@ -69,25 +89,42 @@ const RULES: &[(&[Sign], Meaning)] = &[
     // llama.cpp
     (&[Code(&["exceed_context_size_error"])], Lasting("context_length")),
     // Bedrock, and the rest of AWS
+    (&[AwsPart(&["throttl"])], Throttled),
     (
         &[Aws(&[
             "BandwidthLimitExceeded",
-            "EC2ThrottledException",
             "LimitExceededException",
             "PriorRequestNotComplete",
-            "ProvisionedThroughputExceededException",
             "RequestLimitExceeded",
-            "RequestThrottled",
-            "RequestThrottledException",
-            "SlowDown",
-            "ThrottledException",
-            "Throttling",
-            "ThrottlingException",
-            "TooManyRequestsException",
         ])],
         Throttled,
     ),
-    (&[Aws(&["TransactionInProgressException"])], KeyInUse),
+    (
+        &[Aws(&["ProvisionedThroughputExceededException", "SlowDown", "TooManyRequestsException"])],
+        Throttled,
+    ),
+    (
+        &[Aws(&[
+            "TransactionInProgressException",
+            "IdempotencyTokenInUseException",
+            "RequestInProgressException",
+        ])],
+        KeyInUse,
+    ),
+    (&[Aws(&["RequestTimeout", "RequestTimeoutException"])], Broke("request_timeout")),
+    (
+        &[Aws(&["ConditionalRequestConflict", "OperationAborted", "RetryableConflictException"])],
+        Busy("conflict"),
+    ),
+    (
+        &[Aws(&["ReplicatedWriteConflictException", "TransactionConflictException"])],
+        Busy("conflict"),
+    ),
+    (
+        &[Aws(&["DatabaseResumingException", "IDPCommunicationError", "ServiceUnavailableError"])],
+        Busy("unavailable"),
+    ),
+    (&[AwsPart(&["temporarilyunavailable"])], Busy("unavailable")),
     (&[Aws(&["ModelNotReadyException"])], Busy("model_not_ready")),
     (&[Aws(&["ModelStreamErrorException"])], Broke("model_stream_error")),
     (&[Aws(&["ServiceQuotaExceededException"])], Lasting("quota")),
@@ -97,10 +134,25 @@ const RULES: &[(&[Sign], Meaning)] = &[
     (&[Code(&["idempotency_error"]), Status(&[409])], KeyInUse),
     (&[Code(&["idempotency_error"])], Lasting("key_reused")),
     (&[Code(&["lock_timeout"])], Busy("lock_timeout")),
+    // PayPal, Square
+    (&[Code(&["PREVIOUS_REQUEST_IN_PROGRESS"])], KeyInUse),
+    (&[Code(&["INSTRUMENT_DECLINED", "GENERIC_DECLINE"])], Declined),
     // The Idempotency-Key draft, which defines no code
     (&[Status(&[409]), NamesKey], KeyInUse),
     // GitHub
     (&[Status(&[403, 429]), Fragment(SECONDARY_LIMIT)], Throttled),
+];
+
+/// Refusals that leave the work in doubt: an earlier request has this key, or the work had begun.
+const EARLIER_WORK: &[&[Sign]] = &[
+    &[Idempotency],
+    &[CodePart(&["duplicate", "alreadycaptured", "alreadyprocessed", "alreadypaid"])],
+    &[CodePart(&["clienttokenconflict", "tokenalreadyexists", "timeout", "timedout"])],
+    // Adyen
+    &[Code(&["704"])],
+    &[Fragment("already processed")],
+    &[Fragment("already been processed")],
+    &[Fragment("duplicate request")],
 ];
 
 /// The status that a code stands for when it arrives under a 200.
@@ -138,6 +190,11 @@ enum Sign {
     Status(&'static [u16]),
     Code(&'static [&'static str]),
     Aws(&'static [&'static str]),
+    /// Part of any code, or of AWS's, with only its letters and digits.
+    CodePart(&'static [&'static str]),
+    AwsPart(&'static [&'static str]),
+    /// The word, in any form and any field, unless the message says that the key is lacking.
+    Idempotency,
     /// A provider's fixed words, anywhere in the message.
     Fragment(&'static str),
     /// A provider's fixed words, at the start of the message.
@@ -188,8 +245,30 @@ impl Meaning {
 }
 
 pub(super) fn meaning(status: u16, headers: &HeaderMap, report: &Report) -> Option<Meaning> {
+    let shows = reader(status, headers, report);
+    RULES.iter().find(|(signs, _)| signs.iter().all(&shows)).map(|(_, meaning)| *meaning)
+}
+
+pub(super) fn shows_earlier_work(status: u16, headers: &HeaderMap, report: &Report) -> bool {
+    let shows = reader(status, headers, report);
+    EARLIER_WORK.iter().any(|signs| signs.iter().all(&shows))
+}
+
+fn reader(status: u16, headers: &HeaderMap, report: &Report) -> impl Fn(&Sign) -> bool {
     let message = report.lowercase_message();
-    let shows = |sign: &Sign| match *sign {
+    let has_part = |code: &String, parts: &[&str]| {
+        let code = code.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase();
+        parts.iter().any(|part| code.contains(part))
+    };
+    move |sign| match *sign {
+        CodePart(parts) => {
+            report.codes.iter().chain(&report.aws_code).any(|code| has_part(code, parts))
+        }
+        AwsPart(parts) => report.aws_code.iter().any(|code| has_part(code, parts)),
+        Idempotency => {
+            report.mentions_idempotency
+                && !["missing", "required"].iter().any(|it| message.contains(it))
+        }
         Status(statuses) => statuses.contains(&status),
         Code(names) => report.codes.iter().any(|code| is_among(code, names)),
         Aws(names) => report.aws_code.iter().any(|code| is_among(code, names)),
@@ -204,11 +283,10 @@ pub(super) fn meaning(status: u16, headers: &HeaderMap, report: &Report) -> Opti
         NoAllowance => message.split("limit: 0").skip(1).any(|rest| {
             !rest.trim_start_matches('.').starts_with(|next: char| next.is_ascii_digit())
         }),
-    };
-    RULES.iter().find(|(signs, _)| signs.iter().all(shows)).map(|(_, meaning)| *meaning)
+    }
 }
 
-pub(super) fn implied_status(report: &Report) -> Option<u16> {
+pub(crate) fn implied_status(report: &Report) -> Option<u16> {
     let row = |code: &String| IMPLIED_STATUSES.iter().find(|(_, names)| is_among(code, names));
     report.codes.iter().chain(&report.aws_code).find_map(row).map(|(status, _)| *status)
 }

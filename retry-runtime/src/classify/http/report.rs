@@ -1,6 +1,6 @@
 //! What a server said about a failure, whichever envelope it came in.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use http::HeaderMap;
 
@@ -8,6 +8,8 @@ use super::{
     headers::{seconds, values},
     object::{self, Object},
 };
+
+const MOST_DETAILS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -21,12 +23,14 @@ pub(crate) struct Report {
     /// Google's names for the quotas that were passed.
     pub quotas: Vec<String>,
     pub wait: Option<Duration>,
+    /// The rate-limit headers of the provider behind a router, which passes them on in its body.
+    pub headers: HeaderMap,
     pub retryable: Option<bool>,
     /// The model's output, if the server refused it.
     pub rejected: Option<String>,
     /// The body speaks of the `Idempotency-Key` header, in whatever field or markup.
     pub names_key: bool,
-    /// It speaks of idempotency in any words. That decides no class, but leaves a conflict in doubt.
+    /// It speaks of idempotency in any words. That decides no class, but leaves a refusal in doubt.
     pub mentions_idempotency: bool,
     /// The body, or its end, was never seen or could not be parsed.
     pub unread: bool,
@@ -69,10 +73,23 @@ impl Report {
             within("details", "error_code"),
             within("metadata", "limit_source"),
             error.text("code"),
+            error.text("errorCode"),
+            error.text("error_code"),
             within("innererror", "code"),
             error.text("status"),
             error.text("type").filter(|kind| kind != "error" && kind != "about:blank"),
+            error.text("name"),
+            error.text("errorId"),
         ];
+        let listed =
+            ["errors", "details"].into_iter().flat_map(|key| error.objects(key)).take(MOST_DETAILS);
+        let listed = listed.flat_map(|item| ["reason", "issue", "code"].map(|key| item.text(key)));
+        let number = ["code", "errorCode"]
+            .into_iter()
+            .find_map(|key| error.get::<u32>(key))
+            .filter(|code| *code >= 600);
+        let passed_on: Option<HashMap<String, String>> =
+            error.object("metadata").and_then(|it| it.get("headers"));
         let message = ["message", "Message", "error"].iter().find_map(|key| error.text(key));
         let problem = || match (error.text("title"), error.text("detail")) {
             (Some(title), Some(detail)) => Some(format!("{title}: {detail}")),
@@ -83,12 +100,23 @@ impl Report {
             .find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
         let violations = error.objects("details").flat_map(|detail| detail.objects("violations"));
         Self {
-            codes: codes.into_iter().flatten().collect(),
+            codes: codes
+                .into_iter()
+                .chain(listed)
+                .flatten()
+                .chain(number.map(|code| code.to_string()))
+                .collect(),
             aws_code: error.text("__type"),
             status: ["code", "status", "status_code"].into_iter().find_map(status),
             message: message.or_else(problem),
             quotas: violations.filter_map(|violation| violation.text("quotaId")).collect(),
-            wait: retry_delay.or_else(|| seconds(error.numeral("retry_after")?)),
+            wait: retry_delay.or_else(|| {
+                seconds(error.numeral("retry_after").or(error.numeral("resets_in_seconds"))?)
+            }),
+            headers: passed_on
+                .filter(|it| it.len() <= MOST_DETAILS)
+                .and_then(|it| (&it).try_into().ok())
+                .unwrap_or_default(),
             retryable: error.get("retryable").filter(|_| error.has("cloudflare_error")),
             rejected: error.text("failed_generation"),
             ..Self::default()

@@ -26,7 +26,7 @@ pub(super) fn tag(status: u16) -> String {
     format!("http_{status}")
 }
 
-/// Whether the server declined the request. A 408 or a 499 can come after the work has begun.
+/// Whether the server declined the request. A 408, a 424 or a 499 can come after the work has begun.
 pub(super) fn is_refusal(status: u16) -> bool {
-    matches!(status, 400..499) && status != 408
+    matches!(status, 400..499) && !matches!(status, 408 | 424)
 }

@@ -9,42 +9,47 @@ use http::HeaderMap;
 
 use super::{judge::judge, report::Report};
 use crate::{
-    classify::registry::KnownType,
+    classify::{h2::refused_stream, registry::KnownType},
     model::{Classify, Verdict},
 };
 
 inventory::submit!(KnownType::of::<reqwest::Error>());
 
+#[cfg(feature = "middleware")]
+inventory::submit!(KnownType::of::<reqwest_middleware::Error>());
+
+#[cfg(feature = "middleware")]
+#[diagnostic::do_not_recommend]
+impl Classify for reqwest_middleware::Error {
+    crate::model::has_source!();
+
+    fn classify(&self) -> Verdict {
+        match self {
+            Self::Reqwest(error) => error.classify(),
+            Self::Middleware(error) => error.classify(),
+        }
+    }
+}
+
 /// Deeper than any chain that reqwest makes, in case a user's body or resolver makes a loop.
 const DEPTH_LIMIT: usize = 32;
 
-/// A failure to connect may have applied: the server can handle a POST and then redirect it to an
-/// address that is down, and the error looks the same. See [`classify_without_redirects`].
+/// A refusal may have applied: the server can handle a POST and then redirect it to an address that
+/// refuses, and the error looks the same. See [`classify_without_redirects`].
 #[diagnostic::do_not_recommend]
 impl Classify for reqwest::Error {
     crate::model::has_source!();
 
     fn classify(&self) -> Verdict {
-        if let Some(status) = self.status() {
-            let report = Report { unread: true, ..Report::default() };
-            judge(status.as_u16(), &HeaderMap::new(), &report)
-        } else if self.is_builder() {
-            let verdict = Verdict::deterministic().with_tag("invalid_request");
-            // A redirect that cannot be followed is a builder error too, and always has a URL.
-            if self.url().is_some() { verdict } else { verdict.not_applied() }
-        } else if self.is_redirect() {
-            Verdict::deterministic().with_tag("redirect")
-        } else if self.is_connect() {
-            connecting(self)
-        } else {
-            exchanging(self)
-        }
+        let verdict = classify_without_redirects(self);
+        // A redirect that cannot be followed is a builder error too, and always has a URL.
+        if self.is_builder() && self.url().is_none() { verdict } else { verdict.unproven() }
     }
 }
 
 /// The verdict for an error from a client built with `redirect(Policy::none())`.
 ///
-/// With no redirect before it, a failure to connect or a refused HTTP/2 stream proves that nothing
+/// With no redirect before it, a 4xx, a failure to connect or a refused HTTP/2 stream proves that nothing
 /// was applied, so an `at_most_once` call can be retried. For a client that follows redirects, as
 /// reqwest's default one does, this classifier is wrong and can repeat an effect.
 ///
@@ -57,9 +62,17 @@ impl Classify for reqwest::Error {
 /// }
 /// ```
 pub fn classify_without_redirects(error: &reqwest::Error) -> Verdict {
-    let verdict = error.classify();
-    let unsent = error.is_builder() || error.is_connect() || stream_was_refused(error);
-    if unsent { verdict.not_applied() } else { verdict }
+    if let Some(status) = error.status() {
+        judge(status.as_u16(), &HeaderMap::new(), &Report { unread: true, ..Report::default() })
+    } else if error.is_builder() {
+        Verdict::deterministic().with_tag("invalid_request").not_applied()
+    } else if error.is_redirect() {
+        Verdict::deterministic().with_tag("redirect")
+    } else if error.is_connect() {
+        connecting(error).not_applied()
+    } else {
+        exchanging(error)
+    }
 }
 
 fn connecting(error: &reqwest::Error) -> Verdict {
@@ -97,7 +110,7 @@ fn exchanging(error: &reqwest::Error) -> Verdict {
         // The caller's own body failed, whatever kind of error it gave.
         Verdict::unknown().with_tag("request_body")
     } else if stream_was_refused(error) {
-        Verdict::transient().with_tag("stream_refused")
+        Verdict::transient().with_tag("stream_refused").not_applied()
     } else if let Some(reason) =
         all(error).filter(|h2| h2::Error::is_remote(h2)).find_map(h2::Error::reason)
     {
@@ -115,10 +128,8 @@ fn exchanging(error: &reqwest::Error) -> Verdict {
     }
 }
 
-/// REFUSED_STREAM, or a stream above a GOAWAY's last id: h2 gives that error to no other stream.
 fn stream_was_refused(error: &reqwest::Error) -> bool {
-    let refused = |h2: &h2::Error| h2.is_go_away() || h2.reason() == Some(Reason::REFUSED_STREAM);
-    error.is_request() && all::<h2::Error>(error).any(|h2| h2.is_remote() && refused(h2))
+    error.is_request() && all(error).any(refused_stream)
 }
 
 fn stream_reset(reason: Reason) -> Verdict {

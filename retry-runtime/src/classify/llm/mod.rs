@@ -3,6 +3,7 @@
 //! This reads the envelopes of OpenAI (chat and Responses), Anthropic, Gemini, Bedrock, Ollama,
 //! llama.cpp and the servers that copy them. It never reads the model's own words.
 
+mod content;
 mod reasons;
 mod reply;
 mod sse;

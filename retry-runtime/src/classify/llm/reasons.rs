@@ -26,19 +26,32 @@ pub(super) enum Stop {
 /// Any other reason is a good end: `stop`, `tool_calls`, `pause_turn`, or a server's own word.
 const REASONS: &[(Stop, &[&str])] = &[
     (Stop::Truncated, &["length", "max_tokens", "max_output_tokens", "model_length", "limit"]),
-    (Stop::ContextFull, &["model_context_window_exceeded"]),
+    (
+        Stop::Truncated,
+        &["CONTINUATION", "requires_continuation", "budget_exceeded", "max_messages"],
+    ),
+    (Stop::Truncated, &["reasoning_deadline_exceeded", "token_limit", "max_completion_tokens"]),
+    (
+        Stop::ContextFull,
+        &["model_context_window_exceeded", "ERROR_LIMIT", "context_length_exceeded"],
+    ),
     (Stop::Refused, &["refusal"]),
     (Stop::Filtered, &["content_filter", "content_filtered", "guardrail_intervened"]),
     (Stop::Filtered, &["SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION"]),
     (Stop::Filtered, &["IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "LANGUAGE"]),
-    (Stop::Filtered, &["MODEL_ARMOR"]),
+    (Stop::Filtered, &["MODEL_ARMOR", "ESCALATION", "PUP_LIMITED_DISABLED", "ERROR_TOXIC"]),
+    (Stop::Filtered, &["sensitive", "JAILBREAK"]),
+    (Stop::Cancelled, &["USER_CANCEL", "cancelled", "canceled"]),
     (Stop::Invalid(INVALID_OUTPUT), &["schema_enforcement_failed", "malformed_model_output"]),
     (Stop::Invalid(INVALID_OUTPUT), &["MALFORMED_RESPONSE"]),
     (Stop::Invalid(INVALID_TOOL_CALL), &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"]),
     (Stop::Invalid(INVALID_TOOL_CALL), &["malformed_tool_use"]),
     (Stop::Unexplained, &["error", "abort", "aborted", "OTHER", "IMAGE_OTHER", "NO_IMAGE"]),
     (Stop::Unexplained, &["TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE"]),
-    (Stop::Overloaded, &["insufficient_system_resource"]),
+    (
+        Stop::Overloaded,
+        &["insufficient_system_resource", "network_error", "server_timeout", "TIMEOUT"],
+    ),
 ];
 
 impl Stop {
@@ -71,6 +84,11 @@ pub(super) fn reported(report: Report) -> Problem {
 
 pub(super) fn cut_off() -> Problem {
     Problem::new(Verdict::transient().with_tag("cut_off"), "the answer stopped before its end")
+}
+
+/// Models do this now and then, and answer the same request the next time.
+pub(super) fn empty() -> Problem {
+    Problem::new(Verdict::transient().with_tag("empty_answer"), "the answer is empty")
 }
 
 pub(super) fn no_answer() -> Problem {

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::reasons::{self, Stop};
+use super::{
+    content,
+    reasons::{self, Stop},
+};
 use crate::classify::http::{
     error::Problem,
     object::{self, Object},
+    providers::{implied_status, is_among},
     report::Report,
 };
 
@@ -15,8 +19,27 @@ const REASON_KEYS: &[&str] =
 /// Where a stream's last event, or a model behind Bedrock's InvokeModel, keeps that reason.
 const REASON_HOLDERS: &[&str] = &["delta", "messageStop", "outputs", "results"];
 /// What only a stream holds: the types of Anthropic's events, and the keys of Bedrock's.
-const EVENT_TYPES: &[&str] =
-    &["message_start", "content_block_start", "content_block_delta", "message_stop"];
+const EVENT_TYPES: &[&str] = &[
+    "message_start",
+    "content_block_start",
+    "content_block_delta",
+    "message_stop",
+    "message-start",
+    "content-delta",
+];
+/// Where those who give one answer keep it, or a piece of it.
+const CONTENT_KEYS: &[&str] = &[
+    "content",
+    "response",
+    "message",
+    "output",
+    "content_block",
+    "delta",
+    "contentBlockStart",
+    "contentBlockDelta",
+];
+/// An answer that ends for any other reason, such as a stop sequence, may well be empty.
+const NATURAL_ENDS: &[&str] = &["stop", "end_turn", "completed", "COMPLETE"];
 const EVENT_KEYS: &[&str] = &["messageStart", "contentBlockStart", "contentBlockDelta"];
 
 #[derive(Default)]
@@ -35,11 +58,15 @@ pub(super) struct Reply {
     closed: bool,
     /// The last document stopped in the middle.
     torn: bool,
+    /// A place for an answer was found, and something was in one.
+    has_place: bool,
+    has_content: bool,
 }
 
 #[derive(Default)]
 struct Choice {
     ended: bool,
+    ended_naturally: bool,
     stop: Option<Stop>,
 }
 
@@ -86,7 +113,10 @@ impl Reply {
         let started = !self.choices.is_empty();
         self.choices.retain(|_, choice| choice.ended || choice.stop.is_some() || !unfinished);
         if self.error.is_some() || !self.choices.is_empty() {
-            self.reported()
+            let is_empty = self.has_place
+                && !self.has_content
+                && self.choices.values().all(|it| it.ended_naturally);
+            self.reported().or(is_empty.then(reasons::empty))
         } else if started || self.torn || self.lists_choices && unfinished {
             Some(reasons::cut_off())
         } else {
@@ -97,7 +127,10 @@ impl Reply {
     fn read(&mut self, part: &Object) {
         let kind = part.text("type").or_else(|| part.text("object")).unwrap_or_default();
         self.seen |= !part.is_empty() && kind != "ping";
-        if kind == "error" {
+        let is_bare_error = part.has("message")
+            && kind.ends_with("_error")
+            && implied_status(&Report::of_envelope(part)).is_some();
+        if kind == "error" || is_bare_error {
             return self.fail(Report::of_envelope(part));
         }
         self.read_error(part);
@@ -108,6 +141,19 @@ impl Reply {
         // An `object` such as `response.compaction` is a whole answer, not an event.
         if let Some(event) = kind.strip_prefix("response.").filter(|_| part.has("type")) {
             self.read_response_event(part, event);
+        } else if let Some(event) = part
+            .text("event_type")
+            .filter(|it| it.starts_with("interaction.") || it.starts_with("step."))
+        {
+            self.streamed = true;
+            self.choice(0);
+            self.has_content |= event.starts_with("step.");
+            self.read_interaction(part.object("interaction").as_ref().unwrap_or(part));
+        } else if kind == "interaction"
+            || part.has("status") && part.has("model") && (part.has("steps") || part.has("outputs"))
+        {
+            self.lists_choices = true;
+            self.read_interaction(part);
         } else if kind == "response" || part.has("incomplete_details") {
             self.read_response(part, &part.text("status").unwrap_or_default());
         } else if part.has("choices") || part.has("candidates") || part.has("promptFeedback") {
@@ -148,6 +194,8 @@ impl Reply {
         for (position, item) in (0..).zip(part.objects("choices").chain(part.objects("candidates")))
         {
             self.read_error(&item);
+            self.look_for_content(&item, &["message", "delta", "content", "text"]);
+            self.has_place |= part.has("candidates");
             self.streamed |= item.has("delta") && !item.has("message");
             let choice = self.choice(item.get("index").unwrap_or(position));
             let mut messages = item.objects("message").chain(item.objects("delta"));
@@ -160,6 +208,9 @@ impl Reply {
 
     fn read_response_event(&mut self, part: &Object, event: &str) {
         self.streamed = true;
+        if !event.starts_with("reasoning") {
+            self.look_for_content(part, &["delta", "item"]);
+        }
         let choice = self.choice(0);
         if event.starts_with("refusal.") {
             choice.stop = Some(Stop::Refused);
@@ -178,6 +229,7 @@ impl Reply {
     /// OpenAI's Responses.
     fn read_response(&mut self, response: &Object, status: &str) {
         self.read_error(response);
+        self.look_for_content(response, &["output"]);
         let mut content = response.objects("output").flat_map(|item| item.objects("content"));
         let refused = content.any(|piece| piece.text("refusal").is_some());
         let stop = match status {
@@ -190,11 +242,35 @@ impl Reply {
             _ => refused.then_some(Stop::Refused),
         };
         let choice = self.choice(0);
-        *choice = Choice { ended: true, stop: choice.stop.or(stop) };
+        *choice = Choice { ended: true, ended_naturally: true, stop: choice.stop.or(stop) };
+    }
+
+    /// Gemini's Interactions.
+    fn read_interaction(&mut self, interaction: &Object) {
+        self.look_for_content(interaction, &["steps", "outputs"]);
+        match interaction.text("status").map(|status| status.to_ascii_lowercase()).as_deref() {
+            None | Some("queued" | "in_progress") => {}
+            Some("incomplete") => self.choice(0).end(Some("length".into())),
+            Some("failed") => {
+                interaction
+                    .objects("errors")
+                    .for_each(|error| self.fail(Report::of_envelope(&error)));
+                self.choice(0).end(Some("error".into()));
+            }
+            status => self.choice(0).end(status.map(Into::into)),
+        }
+    }
+
+    fn look_for_content(&mut self, holder: &Object, keys: &[&str]) {
+        self.has_place |= holder.keys().any(|key| keys.contains(&key));
+        self.has_content = self.has_content || content::is_under(holder, keys);
     }
 
     /// Anthropic, Bedrock, Ollama, and llama.cpp's own endpoint.
     fn read_single(&mut self, part: &Object, kind: &str) {
+        if kind != "message_start" && kind != "message_delta" {
+            self.look_for_content(part, CONTENT_KEYS);
+        }
         let mut inner = REASON_HOLDERS.iter().filter_map(|key| part.objects(key).next());
         let reason = |holder: &Object| REASON_KEYS.iter().find_map(|key| holder.text(key));
         if let Some(reason) = reason(part).or_else(|| inner.find_map(|holder| reason(&holder))) {
@@ -223,7 +299,7 @@ impl Reply {
 impl Choice {
     fn end(&mut self, reason: Option<String>) {
         if let Some(reason) = reason.filter(|reason| !reason.ends_with("_UNSPECIFIED")) {
-            self.ended = true;
+            (self.ended, self.ended_naturally) = (true, is_among(&reason, NATURAL_ENDS));
             self.stop = self.stop.or(Stop::named(&reason));
         }
     }

@@ -1,0 +1,232 @@
+//! The client that retries for every call site.
+
+use std::{io, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use reqwest::{Body, Method};
+use reqwest_middleware::{ClientWithMiddleware as Client, RequestBuilder};
+use retry_runtime::{
+    Class, Classify, Effect, Outcome, Policy, Record, Retrier, Upstream,
+    http::{self, ResponseExt, Retry},
+    in_this_attempt, observe, retry,
+    testing::no_wait,
+};
+
+use crate::{
+    server::{After, Server, client, closed_port, response},
+    shop::Shop,
+};
+
+fn ours() -> Client {
+    http::client(client()).unwrap()
+}
+
+async fn records<T>(work: impl Future<Output = T>) -> Vec<Record> {
+    no_wait(observe(work)).await.1
+}
+
+async fn send(request: RequestBuilder) -> Result<()> {
+    Ok(drop(request.send().await?.checked().await?))
+}
+
+#[tokio::test]
+async fn a_request_has_the_effect_of_the_first_row_that_fits() {
+    use Effect::*;
+    let (shop, client) = (Shop::start().await, ours());
+    let request = |method| client.request(method, shop.url("charge/503"));
+    let post = || request(Method::POST);
+    for (request, around, effect) in [
+        (request(Method::GET).with_extension(AtMostOnce), None, AtMostOnce),
+        (post().with_extension(Effectful), None, Effectful),
+        (post().with_extension(Effectful), Some(Effectful), Effectful),
+        (request(Method::HEAD), Some(AtMostOnce), Pure),
+        (request(Method::DELETE), None, Idempotent),
+        (post().header("Idempotency-Key", "\"k\""), Some(Pure), Effectful),
+        (post().header("Idempotency-Key", " "), None, AtMostOnce),
+        (post().header("PayPal-Request-Id", "17"), Some(Effectful), Effectful),
+        (post().header("x-order", "17"), Some(AtMostOnce), AtMostOnce),
+        (post().header("content-length", "17").body("x".repeat(17)), Some(Effectful), AtMostOnce),
+        (post(), Some(Pure), Pure),
+        (request(Method::PATCH), Some(Idempotent), Idempotent),
+        (post(), Some(Effectful), AtMostOnce),
+        (post(), None, AtMostOnce),
+    ] {
+        let shown = format!("{request:?} in {around:?}");
+        let records = match around {
+            Some(around) => {
+                records(Retrier::new("outer", around).key(17).watch(send(request))).await
+            }
+            None => records(send(request)).await,
+        };
+        let attempts = match effect {
+            AtMostOnce => 1,
+            Effectful => 2,
+            _ => 4,
+        };
+        assert_eq!(
+            (records[0].effect(), records[0].attempt_count()),
+            (effect, attempts),
+            "{shown}"
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_call_around_a_request_is_found_however_it_runs_it() {
+    #[retry(effect = "pure")]
+    async fn pure(how: &str, client: &Client, url: &str) -> Result<()> {
+        let work = || send(client.post(url));
+        match how {
+            "buffered" => stream::iter([work()]).buffer_unordered(4).next().await.unwrap(),
+            "wrapped" => tokio::spawn(in_this_attempt(work())).await?,
+            _ => {
+                let tasks = tokio::task::LocalSet::new();
+                tasks.run_until(tasks.spawn_local(work())).await?
+            }
+        }
+    }
+    #[retry(effect = "pure")]
+    fn blocking(client: &Client, url: &str) -> Result<()> {
+        tokio::runtime::Handle::current().block_on(send(client.post(url)))
+    }
+    let (shop, client) = (Shop::start().await, ours());
+    let url = shop.url("charge/503");
+    for (how, effect) in
+        [("buffered", Effect::Pure), ("wrapped", Effect::Pure), ("only driven", Effect::AtMostOnce)]
+    {
+        assert_eq!(records(pure(how, &client, &url)).await[0].effect(), effect, "{how}");
+    }
+    let call = records(async { tokio::task::block_in_place(|| blocking(&client, &url)) });
+    assert_eq!(call.await[0].effect(), Effect::Pure);
+}
+
+#[tokio::test]
+async fn a_function_that_forgets_to_send_its_key_is_not_retried_and_its_record_says_why() {
+    #[retry(transient = 3, effect = "effectful", key = order)]
+    async fn charge(client: &Client, url: &str, order: &str) -> Result<()> {
+        send(client.post(url).body(order.to_owned())).await
+    }
+    let shop = Shop::start().await;
+    let records = records(charge(&ours(), &shop.url("charge/504"), "order-1")).await;
+    assert_eq!((shop.charges(), records.len()), (1, 2));
+    assert!(
+        records.iter().all(|it| it.in_doubt() && it.advice().unwrap().contains("did not send"))
+    );
+}
+
+#[tokio::test]
+async fn its_retries_and_those_around_it_do_not_multiply() {
+    #[retry(effect = "pure")]
+    async fn fetch(client: &Client, url: &str) -> Result<()> {
+        send(client.get(url)).await
+    }
+    let shop = Shop::start().await;
+    let records = records(fetch(&ours(), &shop.url("refuse/503"))).await;
+    assert_eq!((shop.requests(), records[1].outcome()), (4, Outcome::Nested));
+    assert_eq!(records[0].function(), "GET 127.0.0.1");
+    assert!(
+        !format!("{records:?}").contains("SECRET") && !format!("{records:?}").contains("refuse")
+    );
+}
+
+#[tokio::test]
+async fn the_caller_gets_the_last_response_with_its_body() {
+    let (shop, client) = (Shop::start().await, ours());
+    let url = shop.url("refuse/503");
+    let last = no_wait(client.get(&url).send()).await.unwrap();
+    assert_eq!(
+        (last.status().as_u16(), last.url().as_str(), last.content_length()),
+        (503, &*url, Some(8))
+    );
+    assert!(last.remote_addr().is_some());
+    assert_eq!(last.text().await.unwrap(), "answer 4");
+
+    let long = "x".repeat(300_000);
+    let server = Server::sending(response("400 X", &long), After::Close).await;
+    assert_eq!(client.get(server.url()).send().await.unwrap().text().await.unwrap(), long);
+    let cut = Server::sending(response("400 X\r\ncontent-length: 9", "abc"), After::Close).await;
+    client
+        .get(cut.url())
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .expect_err("it was cut for the caller too");
+}
+
+#[tokio::test]
+async fn it_reads_a_providers_code_and_heeds_a_hint() {
+    let quota = r#"{"error":{"type":"insufficient_quota"}}"#;
+    let server = Server::sending(response("429 X", quota), After::Close).await;
+    let (answer, records) = observe(ours().get(server.url()).send()).await;
+    assert_eq!(
+        (server.connections(), records[0].tag(), records[0].needs_review()),
+        (1, Some("quota"), true)
+    );
+    assert_eq!(answer.unwrap().checked().await.unwrap_err().body(), quota.as_bytes());
+
+    let server = Server::sending(response("503 X\r\nretry-after: 100", ""), After::Close).await;
+    assert!(
+        self::records(ours().get(server.url()).send()).await[0].failures()[0].waited().as_secs()
+            >= 100
+    );
+}
+
+#[tokio::test]
+async fn an_everyday_refusal_needs_no_review_and_a_redirect_that_is_not_followed_is_no_failure() {
+    let (shop, client) = (Shop::start().await, ours());
+    for (code, reviews) in [
+        (404, vec![false]),
+        (422, vec![false]),
+        (401, vec![true]),
+        (501, vec![true]),
+        (304, vec![]),
+    ] {
+        let records = records(client.get(shop.url(&format!("refuse/{code}"))).send()).await;
+        assert_eq!(records.iter().map(Record::needs_review).collect::<Vec<_>>(), reviews, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn a_last_refusal_does_not_hide_an_earlier_doubt() {
+    let shop = Shop::start().await;
+    let request = ours().post(shop.url("charge-then-refuse/422")).header("idempotency-key", "k");
+    let (error, records) = no_wait(observe(send(request))).await;
+    assert!(error.unwrap_err().classify().may_have_applied() && records[0].in_doubt());
+    assert_eq!(records[0].idempotency_key(), Some("k"));
+}
+
+#[tokio::test]
+async fn a_body_that_cannot_be_cloned_is_sent_once() {
+    let shop = Shop::start().await;
+    let body = Body::wrap_stream(stream::iter([io::Result::Ok("part")]));
+    let answer = no_wait(ours().put(shop.url("refuse-once/503")).body(body).send()).await.unwrap();
+    assert_eq!((answer.status().as_u16(), shop.requests()), (503, 1));
+}
+
+#[tokio::test]
+async fn a_policy_and_an_upstream_apply() {
+    let silent = Server::sending("", After::Stall).await;
+    let policy = Policy::new().transient(1).timeout(Duration::from_millis(30));
+    let hurried = Retry::new().policy(policy).client(client()).unwrap();
+    let error = no_wait(hurried.get(silent.url()).send()).await.unwrap_err();
+    assert_eq!((silent.connections(), error.classify().tag()), (2, Some("timeout")));
+
+    let (shop, upstream) =
+        (Shop::start().await, Arc::new(Upstream::builder("shop").budget(0.0, 1).build()));
+    let client = Retry::new().upstream(upstream).client(client()).unwrap();
+    assert_eq!(
+        records(client.get(shop.url("refuse/503")).send()).await[0].outcome(),
+        Outcome::Budget
+    );
+}
+
+#[tokio::test]
+async fn its_error_has_a_verdict_through_anyhow_too() {
+    let (_port, down) = closed_port();
+    let error = no_wait(ours().get(format!("http://{down}")).send()).await.unwrap_err();
+    assert!(error.is_connect());
+    assert_eq!(anyhow::Error::new(error).context("fetching").classify().class(), Class::Transient);
+}
