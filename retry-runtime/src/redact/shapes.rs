@@ -51,7 +51,11 @@ static SHAPES: [Shape; 9] = [
                 || found[0].to_ascii_lowercase().contains("bearer") && !is_prose(&found["secret"])
         },
     ),
-    shape("cookie", r#"(?i)cookie["']?:\s*(?<secret>[^\s=]+=\S*(?:;\s[^\s=]+=\S*)*)"#, |_, _| true),
+    shape(
+        "cookie",
+        r#"(?i)cookie["']?:\s*(?<secret>(?:[^\s=]+=[^\s;]*;\s*)*[^\s=]+=\S*)"#,
+        |_, _| true,
+    ),
     // A name and a value, as a query, a setting, JSON, XML or Rust's `Debug` writes them.
     shape(
         "pass pwd secret token key sig credential auth cookie session",

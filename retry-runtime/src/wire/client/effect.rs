@@ -1,9 +1,11 @@
 //! What sending a request twice would do.
 
-use http::{Extensions, HeaderValue, Method, header};
+use http::{Extensions, HeaderName, HeaderValue, Method, header};
 use reqwest::Request;
 
 use crate::{context, model::Effect};
+
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// How often to let the calls around a request end their poll. Those that only drive its task never tell.
 const YIELDS: usize = 16;
@@ -22,16 +24,22 @@ impl Judgement {
 
     /// `None` if it depends on the calls around the request.
     pub fn by_itself(request: &Request, extensions: &Extensions) -> Option<Self> {
-        let key =
-            || request.headers().get("idempotency-key").map(text).filter(|key| !key.is_empty());
-        let (effect, key) = match (extensions.get::<Effect>(), request.method()) {
-            (Some(Effect::Effectful), _) if key().is_none() && context::is_inside() => return None,
-            (Some(effect), _) => (*effect, key()),
-            (_, &Method::GET | &Method::HEAD | &Method::OPTIONS) => (Effect::Pure, None),
-            (_, &Method::PUT | &Method::DELETE) => (Effect::Idempotent, None),
-            _ if key().is_some() => (Effect::Effectful, key()),
-            _ if context::is_inside() => return None,
-            _ => (Effect::AtMostOnce, None),
+        let marked = extensions.get::<Effect>().copied();
+        match (marked, request.method()) {
+            (None, &Method::GET | &Method::HEAD | &Method::OPTIONS) => {
+                return Some(Self::of(Effect::Pure, None));
+            }
+            (None, &Method::PUT | &Method::DELETE) => {
+                return Some(Self::of(Effect::Idempotent, None));
+            }
+            _ => {}
+        }
+        let key = request.headers().get(&IDEMPOTENCY_KEY).map(text).filter(|key| !key.is_empty());
+        let effect = match marked {
+            None | Some(Effect::Effectful) if key.is_none() && context::is_inside() => return None,
+            Some(effect) => effect,
+            None if key.is_some() => Effect::Effectful,
+            None => Effect::AtMostOnce,
         };
         Some(Self::of(effect, key))
     }
