@@ -23,7 +23,8 @@ struct Message<'a> {
 
 libfuzzer_sys::fuzz_target!(|message: Message| {
     let prose = |text: &str| text.replace([SECRET, '4'], "");
-    let in_url = |text: &str| text.replace(|c: char| c == SECRET || c == '4' || c.is_whitespace(), "");
+    let in_url =
+        |text: &str| text.replace(|c: char| c == SECRET || c == '4' || c.is_whitespace(), "");
     let (head, tail, path) =
         (in_url(message.around.0), in_url(message.around.1), in_url(message.path));
     let secret = format!("{head}{SECRET}{tail}{}", "x".repeat(usize::from(message.padding) % 5000));

@@ -82,7 +82,7 @@ impl Queue {
     ///
     /// `ask` should look the item's key up with the service and bring your own data into line,
     /// including running a job again that was not applied. It is asked again if the process dies first.
-    /// The [guide](retry_runtime::guide::review#reconciling) has an example.
+    /// The [guide](https://docs.rs/retry-runtime/latest/retry_runtime/guide/review/index.html#reconciling) has an example.
     ///
     /// # Errors
     ///

@@ -39,7 +39,13 @@ async fn main() -> anyhow::Result<()> {
             println!("{}", provider::start().await?);
             pending().await
         }
-        Command::Worker { temporal, provider, claims } => work(temporal, Steps { payments: Payments::new(provider)?, claims: bridge::Claims(claims) }).await,
+        Command::Worker { temporal, provider, claims } => {
+            work(
+                temporal,
+                Steps { payments: Payments::new(provider)?, claims: bridge::Claims(claims) },
+            )
+            .await
+        }
     }
 }
 

@@ -80,7 +80,10 @@ async fn a_hint_too_long_for_the_function_goes_to_temporal() {
     assert!((hint..=hint.mul_f64(1.1)).contains(&failure.next_retry_delay().unwrap()));
 
     assert!(is_final(read(MAYBE.with_retry_after(PATIENCE * 2))).await);
-    assert_eq!(repeatable(true, charge(MAYBE, Some("k"))).await.unwrap_err().next_retry_delay(), None);
+    assert_eq!(
+        repeatable(true, charge(MAYBE, Some("k"))).await.unwrap_err().next_retry_delay(),
+        None
+    );
 }
 
 #[tokio::test]
@@ -102,6 +105,7 @@ async fn a_refusal_does_not_clear_an_earlier_attempt() {
 #[test]
 fn a_step_is_claimed_once_whatever_temporal_counts() {
     let folder = tempfile::tempdir().unwrap();
-    let claim = |key: &str| super::Claims(folder.path().into()).claim(&key.parse().unwrap()).unwrap();
+    let claim =
+        |key: &str| super::Claims(folder.path().into()).claim(&key.parse().unwrap()).unwrap();
     assert_eq!([claim("a"), claim("b"), claim("a")], [true, true, false]);
 }

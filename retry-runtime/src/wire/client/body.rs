@@ -70,7 +70,7 @@ impl Body for Replay {
 
     fn size_hint(&self) -> SizeHint {
         match &self.rest {
-            _ if !self.read.is_empty() => self.length.clone(),
+            _ if !self.read.is_empty() => self.length,
             Some(rest) => rest.size_hint(),
             None => SizeHint::with_exact(0),
         }
