@@ -88,3 +88,27 @@ fn a_success_allocates_nothing_even_when_nested_or_with_a_sink() {
     review::set_sink(|_: &Record| {});
     assert_eq!(allocations(), 0);
 }
+
+#[test]
+fn reading_a_reply_takes_under_ten_times_its_size() {
+    #[derive(serde::Deserialize)]
+    struct Order {
+        _items: Vec<u8>,
+    }
+    let many = |unit: &str| unit.repeat(100_000 / unit.len());
+    let keys: String = (0..10_000).map(|key| format!("\"{key}\":{{}},")).collect();
+    let answer = format!("{{{keys}\"_items\":[]}}");
+    for reply in [
+        many("0\n"),
+        many("[]"),
+        many("{\"\":0}                         "),
+        format!("[{}x]", many("{\"\":0},")),
+        format!("{{\"_items\":[{}0]}}", many("[],")),
+        format!("{answer}\n{}", answer.replace(':', ": ")),
+        format!("{answer}\n{{\"type\":\"object\",\"properties\":{{{keys}\"_items\":{{}}}}}}"),
+    ] {
+        let parse = || drop(retry_runtime::json::parse::<Order>(&reply));
+        let peak = allocation_counter::measure(parse).bytes_max;
+        assert!(peak < 10 * reply.len() as u64, "{peak} for {}", &reply[..20]);
+    }
+}

@@ -36,6 +36,20 @@ const WRAPPINGS: &[&str] = &[
     "[THINK]Maybe {\"stars\": 1}, or\n7\n[/THINK]@",
     "Maybe {\"stars\": 1} or [1, 2[/THINK]\n@",
     "<|channel|>analysis<|message|>{\"stars\": 1}?<|end|><|start|>assistant<|channel|>final<|message|>@",
+    "<|channel>thought\nMaybe {\"stars\": 1}\n<channel|>@",
+    "<|channel|>musing<|message|>{\"stars\": 1}<|end|><|channel|>final<|message|>@<|return|>",
+    "<seed:think>{\"stars\": 1}</seed:think>@",
+    "<thought_process step=\"1\">{\"stars\": 1}</thought_process>\n@",
+    "<|START_THINKING|>{\"stars\": 1}<|END_THINKING|><|START_RESPONSE|>@<|END_RESPONSE|>",
+    "<|begin_of_thought|>{\"stars\": 1}<|end_of_thought|>\n@",
+    "◁think▷{\"stars\": 1} or [1, ◁/think▷@",
+    "<|inner_prefix|>{\"stars\": 1}<|inner_suffix|>@",
+    "Here is my thought process: {\"stars\": 1}\nHere is my response:\n@",
+    "Thinking...\n{\"stars\": 1}\n...done thinking.\n\n@",
+    "```thinking\n{\"stars\": 1}\n```\n```json\n@\n```",
+    "<analysis>{\"stars\": 1}</analysis>\n@",
+    "<analysis>\n@\n</analysis>",
+    "The form is <reasoning goes here> — [thinking] <think/> …\n@",
     "I need no <think> tags.\n@\nNor a </reasoning> tag.",
     "On the [5\" nail]:\n```json\n@\n```",
     "@\nRead it with row[\"stars\"], as [\"the guide\"](https://a.example) says.",
@@ -132,7 +146,14 @@ fn no_part_of_a_cut_off_reply_is_returned() {
             assert_eq!(tag_of::<Value>(&reply), "json_cut_off", "{reply}");
         }
     }
-    for opening in ["<think>", "[THINK]", "<|channel|>analysis<|message|>"] {
+    for opening in [
+        "<think>",
+        "[THINK]",
+        "<|channel|>musing<|message|>",
+        "<|channel>thought",
+        "◁think▷",
+        "```thinking\n",
+    ] {
         assert_eq!(tag_of::<Score>(&format!("{opening}Perhaps {ANSWER}, but")), "json_cut_off");
     }
 }
@@ -154,12 +175,12 @@ fn a_schema_quoted_back_is_no_second_try() {
 #[test]
 fn no_part_of_a_malformed_reply_is_returned() {
     for wrapping in [
-        r#"{"best": @,}"#,
+        r#"{"best": @;}"#,
         r#"{best: @}"#,
         r#"{'note': '}', 'best': @}"#,
         r#"{“best”: @}"#,
         r#"{"note": "a 5" nail }", "best": @}"#,
-        "{ // the result\n \"best\": @}",
+        "{ # the result\n \"best\": @}",
         "{\"note\": \"see\n```json\n@\n```\n\"}",
         "```json\n{\"all\": [@, \n```",
         r#""best": @}"#,
@@ -168,8 +189,8 @@ fn no_part_of_a_malformed_reply_is_returned() {
         "[..., @]",
         "[first, @]",
         "[None, @",
-        "For example @. Mine: {\"stars\": 5,}",
-        "```json\n{\"stars\": 5,}\n```\nlike your @",
+        "For example @. Mine: {\"stars\": 5;}",
+        "```json\n{\"stars\": 5;}\n```\nlike your @",
         "@\nOr rather {stars: 5, why: ",
     ] {
         let reply = wrapping.replace('@', ANSWER);
@@ -227,12 +248,12 @@ fn feedback_names_the_field_and_the_tag_quotes_nothing() {
         ),
         (
             r#"{"Ann": 1}"#,
-            "`Ann`: unknown field `Ann`, expected one of `scores`, `by_patient`, `verdict`",
+            "unknown field `Ann`, expected one of `scores`, `by_patient`, `verdict`",
             "json_shape",
         ),
         (
-            r#"{"scores": [],}"#,
-            "the JSON is malformed: trailing comma at line 1 column 15",
+            r#"{"scores": [];}"#,
+            "the JSON is malformed: expected `,` or `}` at line 1 column 14",
             "json_syntax",
         ),
     ] {

@@ -7,6 +7,7 @@ mod derive;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod json;
+mod json_fields;
 mod messages;
 mod strict_lints;
 mod tables;

@@ -8,7 +8,7 @@ pub(super) fn opens_json(text: &str) -> bool {
     let (inside, is_object) =
         inside.strip_prefix('{').map_or((inside, false), |rest| (rest.trim_start(), true));
     if inside.starts_with(['"', '\'', '“', '‘', '}', ']'])
-        || ["\\\"", "//", "/*"].iter().any(|start| inside.starts_with(start))
+        || ["\\\"", "//", "/*", "# "].iter().any(|start| inside.starts_with(start))
     {
         return true;
     }
@@ -42,13 +42,15 @@ pub(super) fn length(text: &str) -> usize {
     while let Some(&byte) = bytes.get(at) {
         let mut step = 1;
         match byte {
-            b'<' | b'[' if closing_tag(&text[at..]).is_some() => return at,
+            b'<' | b'[' | 0xE2 if closing_tag(&text[at..]).is_some() => return at,
             b'{' | b'[' => depth += 1,
             b'}' | b']' if depth == 1 => return at + 1,
             b'}' | b']' => depth -= 1,
             b')' if may_be_interval => return at + 1,
             b'"' => step = string_length(&text[at..]),
             b'\'' if b"{[,:".contains(&previous) => step = string_length(&text[at..]),
+            // After a colon it is more likely a URL.
+            b'/' if bytes[at - 1] != b':' => step = comment_length(&text[at..]).unwrap_or(1),
             b'`' | b'~' if is_fence(&text[at..]) => return at,
             _ => {}
         }
@@ -59,6 +61,11 @@ pub(super) fn length(text: &str) -> usize {
         at += step;
     }
     text.len()
+}
+
+fn comment_length(text: &str) -> Option<usize> {
+    let end = [("//", "\n"), ("/*", "*/")].iter().find(|(start, _)| text.starts_with(start))?.1;
+    Some(text[2..].find(end).map_or(text.len(), |inside| 2 + inside + end.len()))
 }
 
 /// The length of the string that starts `text`, with its quotes.

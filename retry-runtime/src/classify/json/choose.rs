@@ -3,18 +3,25 @@
 use std::{cell::LazyCell, collections::HashSet};
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
+    digest::digest,
     feedback, probe,
     read::read,
-    scan::{self, Piece},
+    scan::{self, Piece, Unreadable},
+    schema::is_schema,
 };
 use crate::classify::invalid::Invalid;
 
+/// Enough of an answer's keys to know another try at it.
+const MOST_KEYS: usize = 1000;
+
 pub(super) fn answer<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invalid> {
     let opener = probe::opener::<T>();
-    let mut pieces = scan::pieces(reply).map_err(|scan::CutOff| feedback::cut_off())?;
+    let mut pieces = scan::pieces(reply).map_err(|why| match why {
+        Unreadable::CutOff => feedback::cut_off(),
+        Unreadable::TooManyPieces => feedback::too_many_pieces(),
+    })?;
     if pieces.last().is_some_and(Piece::is_cut_off) {
         return Err(feedback::cut_off());
     }
@@ -28,8 +35,9 @@ pub(super) fn answer<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invali
             misfits.push(piece);
             continue;
         };
-        let (text, json) = first.get_or_insert_with(|| (piece.text, lazy_json(piece.text)));
-        if piece.text != *text && (json.is_none() || **json != *lazy_json(piece.text)) {
+        let (text, known) =
+            first.get_or_insert_with(|| (piece.text, LazyCell::new(|| digest(piece.text).ok())));
+        if piece.text != *text && (known.is_none() || **known != digest(piece.text).ok()) {
             return Err(feedback::two_answers());
         }
         if found.as_ref().is_none_or(|(best, _)| prominence(&piece) > prominence(best)) {
@@ -49,11 +57,6 @@ pub(super) fn answer<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invali
     }
 }
 
-/// The same answer twice may differ in its spacing and in the order of its keys.
-fn lazy_json(text: &str) -> LazyCell<Option<Value>, impl FnOnce() -> Option<Value>> {
-    LazyCell::new(move || serde_json::from_str(text).ok())
-}
-
 /// A model sets its answer apart, and corrects itself further down.
 fn prominence(piece: &Piece) -> (bool, usize) {
     (piece.stands_alone(), piece.before.len())
@@ -61,7 +64,7 @@ fn prominence(piece: &Piece) -> (bool, usize) {
 
 /// A failed try at the same thing that outranks `answer`, which is then only an example or a draft.
 fn rival<'p, 'a>(answer: &Piece, misfits: &'p [Piece<'a>]) -> Option<&'p Piece<'a>> {
-    let answer_keys = LazyCell::new(|| keys(answer.text).collect::<HashSet<_>>());
+    let answer_keys = LazyCell::new(|| keys(answer.text).take(MOST_KEYS).collect::<HashSet<_>>());
     let rank = prominence(answer);
     let is_alike = |piece: &Piece| {
         if answer_keys.is_empty() {
@@ -74,14 +77,6 @@ fn rival<'p, 'a>(answer: &Piece, misfits: &'p [Piece<'a>]) -> Option<&'p Piece<'
     let is_unfinished = |piece: &Piece| piece.after.is_empty() && !piece.text.ends_with(['}', ']']);
     (misfits.iter().rev())
         .find(|piece| (prominence(piece) > rank || is_unfinished(piece)) && is_alike(piece))
-}
-
-/// A JSON Schema, quoted back from the prompt, names the answer's keys but is no try at it.
-fn is_schema(text: &str) -> bool {
-    serde_json::from_str::<Value>(text).is_ok_and(|json| {
-        let fields = json["properties"].as_object();
-        json["type"] == "object" && fields.is_some_and(|all| all.values().all(Value::is_object))
-    })
 }
 
 /// The word before each colon, however it is quoted.

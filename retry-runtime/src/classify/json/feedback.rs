@@ -1,9 +1,15 @@
 //! What a model is told about its reply, and the tag that a record keeps in place of that.
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_path_to_error::Segment;
 
-use super::{probe, read::is_array_for_object, scan::Piece};
+use super::{
+    digest::digest,
+    faults::{Fault, faults},
+    probe,
+    read::is_array_for_object,
+    scan::Piece,
+};
 use crate::{classify::invalid::Invalid, redact::shorten};
 
 const MAX_TAG_BYTES: usize = 100;
@@ -13,6 +19,16 @@ const KEPT_BYTES: usize = 300;
 pub(super) fn cut_off() -> Invalid {
     Invalid::new("the reply was cut off before the end of its JSON; send all of it, more briefly")
         .with_tag("json_cut_off")
+}
+
+pub(super) fn too_large(limit: usize) -> Invalid {
+    Invalid::new(format!("the reply is over the limit of {} MiB; send less", limit >> 20))
+        .with_tag("json_too_large")
+}
+
+pub(super) fn too_many_pieces() -> Invalid {
+    Invalid::new("the reply holds a great many separate JSON values; send exactly one")
+        .with_tag("json_ambiguous")
 }
 
 pub(super) fn two_answers() -> Invalid {
@@ -33,9 +49,7 @@ pub(super) fn missing(opener: Option<char>) -> Invalid {
 /// Why `piece` is not a `T`.
 pub(super) fn misfit<'a, T: Deserialize<'a>>(piece: &Piece<'a>) -> Invalid {
     // A value of the wrong type can come before a fault of syntax, which matters more.
-    if let Err(error) = serde_json::from_str::<IgnoredAny>(piece.text) {
-        // Skipping a value gives vaguer messages than reading it.
-        let error = serde_json::from_str::<serde_json::Value>(piece.text).err().unwrap_or(error);
+    if let Err(error) = digest(piece.text) {
         return malformed(&error);
     }
     if piece.is_fragment() {
@@ -44,45 +58,35 @@ pub(super) fn misfit<'a, T: Deserialize<'a>>(piece: &Piece<'a>) -> Invalid {
     if is_array_for_object::<T>(piece.text) {
         return Invalid::new("expected one JSON object, not an array").with_tag("json_shape");
     }
-    let mut json = serde_json::Deserializer::from_str(piece.text);
-    match serde_path_to_error::deserialize::<_, T>(&mut json) {
-        Err(error) => wrong_shape::<T>(&error),
-        // Only a `Deserialize` that changes its mind gets here.
-        Ok(_) => two_answers(),
-    }
+    let faults = faults::<T>(piece.text);
+    // Only a `Deserialize` that changes its mind has none.
+    let Some(first) = faults.first() else { return two_answers() };
+    let reasons: Vec<_> = faults.iter().map(reason).collect();
+    Invalid::new(reasons.join("\n")).with_tag(tag::<T>(first))
 }
 
 fn malformed(fault: &dyn std::fmt::Display) -> Invalid {
     Invalid::new(format!("the JSON is malformed: {fault}")).with_tag("json_syntax")
 }
 
-fn wrong_shape<'a, T: Deserialize<'a>>(
-    error: &serde_path_to_error::Error<serde_json::Error>,
-) -> Invalid {
-    let (path, fault) = (error.path(), error.inner());
-    let message = fault.to_string();
-    let position = format!(" at line {} column {}", fault.line(), fault.column());
-    let message = message.strip_suffix(&position).unwrap_or(&message);
-
-    let segments: Vec<&Segment> = path.iter().collect();
-    let mut tag = probe::declared_path::<T>(&segments);
-    // serde names a missing field from the type's own list.
-    if let Some(field) = message.strip_prefix("missing field `").and_then(|m| m.strip_suffix('`')) {
-        tag.extend([".", field]);
+fn reason(Fault { path, message }: &Fault) -> String {
+    match path.iter().next() {
+        None => message.clone(),
+        Some(_) => format!("`{}`: {message}", abridge(&path.to_string())),
     }
-    let tag = match tag.trim_start_matches('.') {
-        "" | "*" | "[]" => "json_shape",
-        named => named,
-    };
-    let reason = if segments.is_empty() {
-        abridge(message)
-    } else {
-        format!("`{}`: {}", abridge(&path.to_string()), abridge(message))
-    };
-    Invalid::new(reason).with_tag(shorten(tag.to_owned(), MAX_TAG_BYTES))
 }
 
-fn abridge(text: &str) -> String {
+fn tag<'a, T: Deserialize<'a>>(fault: &Fault) -> String {
+    let segments: Vec<&Segment> = fault.path.iter().collect();
+    let mut tag = probe::declared_path::<T>(&segments);
+    tag.extend(fault.missing_field().into_iter().flat_map(|field| [".", field]));
+    match tag.trim_start_matches('.') {
+        "" | "*" | "[]" => "json_shape".to_owned(),
+        named => shorten(named.to_owned(), MAX_TAG_BYTES),
+    }
+}
+
+pub(super) fn abridge(text: &str) -> String {
     if text.len() <= 2 * KEPT_BYTES {
         return text.to_owned();
     }

@@ -2,10 +2,20 @@
 
 use serde::Deserialize;
 
-use super::probe;
+use super::{digest::lenient, probe, strict};
 
 pub(super) fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
-    if is_array_for_object::<T>(json) { None } else { serde_json::from_str(json).ok() }
+    if is_array_for_object::<T>(json) {
+        return None;
+    }
+    let mut parser = serde_json::Deserializer::from_str(json);
+    match strict::deserialize(&mut parser, None).and_then(|value| parser.end().map(|()| value)) {
+        Err(error) if error.is_syntax() => {
+            let mut parser = lenient(json);
+            strict::deserialize(&mut parser, None).ok().filter(|_| parser.end().is_ok())
+        }
+        result => result.ok(),
+    }
 }
 
 /// serde fills a struct from an array by position, which would make `[1]` an answer.

@@ -4,8 +4,13 @@ use serde::de::IgnoredAny;
 
 use super::{
     brackets,
+    digest::digest,
     reasoning::{self, is_fence},
 };
+
+/// A reply may hold this many pieces, and one more for every so many bytes. That bounds the memory.
+const FEW_PIECES: usize = 100;
+const BYTES_A_PIECE: usize = 32;
 
 /// A possible answer, with the text on either side of it.
 #[derive(Clone, Copy)]
@@ -21,8 +26,8 @@ impl Piece<'_> {
         let before = self.before.trim_end_matches(is_blank);
         let before_language = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
         let starts_block = before.is_empty()
-            || before.ends_with(['\n', '\r', '>'])
-            || before.ends_with("[/THINK]")
+            || before.ends_with(['\n', '\r', '>', '▷'])
+            || before.ends_with("THINK]")
             || ["```", "~~~"].iter().any(|fence| before_language.ends_with(fence));
         starts_block && ends_block(self.after)
     }
@@ -52,37 +57,50 @@ impl Piece<'_> {
         let text = self.text.trim_end_matches(['-', '+', '.', 'e', 'E']);
         self.after.is_empty()
             && text.starts_with(['{', '[', '"'])
-            && serde_json::from_str::<IgnoredAny>(text).is_err_and(|error| error.is_eof())
+            && digest(text).is_err_and(|error| error.is_eof())
     }
 }
 
-/// The reply ended in its reasoning, or in a number that may have had more digits.
-pub(super) struct CutOff;
+pub(super) enum Unreadable {
+    /// The reply ended in its reasoning, or in a number that may have had more digits.
+    CutOff,
+    TooManyPieces,
+}
 
-pub(super) fn pieces(reply: &str) -> Result<Vec<Piece<'_>>, CutOff> {
-    let mut scanner = Scanner { reply, at: 0, in_fence: false, pieces: Vec::new() };
+pub(super) fn pieces(reply: &str) -> Result<Vec<Piece<'_>>, Unreadable> {
+    let mut scanner = Scanner { reply, ..Scanner::default() };
     scanner.scalar()?;
-    while let Some(skipped) = scanner.rest().bytes().position(|byte| b"{[<`~\n\r".contains(&byte)) {
+    while let Some(skipped) =
+        scanner.rest().bytes().position(|byte| b"{[<`~\n\r\xE2".contains(&byte))
+    {
         scanner.at += skipped;
         match reply.as_bytes()[scanner.at] {
-            b'<' | b'[' if scanner.pass_reasoning()? => scanner.scalar()?,
-            b'<' => scanner.at += 1,
+            b'<' | b'[' | 0xE2 if scanner.pass_reasoning()? => scanner.scalar()?,
+            b'<' => scanner.pass_response_tag()?,
+            // The first byte of `◁`, and of other characters as long.
+            0xE2 => scanner.at += '◁'.len_utf8(),
             b'{' | b'[' => scanner.bracket(),
             b'`' | b'~' => scanner.fence()?,
             _ => {
                 scanner.at += 1;
+                if let Some(after) = reasoning::closing_line(scanner.rest()) {
+                    scanner.forget(0, after);
+                }
                 scanner.scalar()?;
             }
         }
     }
-    Ok(scanner.pieces)
+    if scanner.is_full() { Err(Unreadable::TooManyPieces) } else { Ok(scanner.pieces) }
 }
 
+#[derive(Default)]
 struct Scanner<'a> {
     reply: &'a str,
     at: usize,
     in_fence: bool,
     pieces: Vec<Piece<'a>>,
+    /// How many pieces came before the notes that are open.
+    before_notes: Option<usize>,
 }
 
 impl<'a> Scanner<'a> {
@@ -96,8 +114,21 @@ impl<'a> Scanner<'a> {
 
     fn take(&mut self, length: usize) {
         let (text, after) = self.rest().split_at(length);
-        self.pieces.push(Piece { before: &self.reply[..self.at], text, after });
+        if !self.is_full() {
+            self.pieces.push(Piece { before: &self.reply[..self.at], text, after });
+        }
         self.at += length;
+    }
+
+    fn is_full(&self) -> bool {
+        self.pieces.len() > FEW_PIECES + self.reply.len() / BYTES_A_PIECE
+    }
+
+    /// Goes on at `rest`, having found that all but the first `kept` pieces were reasoning.
+    fn forget(&mut self, kept: usize, rest: &str) {
+        self.pieces.truncate(kept);
+        self.in_fence = false;
+        self.skip_to(rest);
     }
 
     fn bracket(&mut self) {
@@ -121,7 +152,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A number or a quotation is an answer only where it stands alone. In a sentence it is prose.
-    fn scalar(&mut self) -> Result<(), CutOff> {
+    fn scalar(&mut self) -> Result<(), Unreadable> {
         let rest = self.rest().trim_start_matches(is_blank);
         self.skip_to(rest);
         let length = match rest.bytes().next() {
@@ -136,19 +167,25 @@ impl<'a> Scanner<'a> {
             return Ok(());
         }
         if self.in_fence && after.is_empty() && text.parse::<f64>().is_ok() {
-            return Err(CutOff);
+            return Err(Unreadable::CutOff);
         }
         let is_cut_string = after.is_empty() && text.starts_with('"') && !text.contains('\n');
-        if is_cut_string || serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        // Outside a fence, a quotation over several lines is prose.
+        let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok()
+            || self.in_fence && digest(text).is_ok();
+        if is_cut_string || is_json {
             self.take(length);
         }
         Ok(())
     }
 
-    fn fence(&mut self) -> Result<(), CutOff> {
+    fn fence(&mut self) -> Result<(), Unreadable> {
         let rest = self.rest();
         self.skip_to(rest.trim_start_matches(['`', '~']));
-        if is_fence(rest) {
+        if is_fence(rest) && !self.in_fence && reasoning::is_language(self.rest()) {
+            let (_, after) = self.rest().split_once(&rest[..3]).ok_or(Unreadable::CutOff)?;
+            self.skip_to(after);
+        } else if is_fence(rest) {
             self.in_fence = !self.in_fence;
             if self.in_fence {
                 self.skip_to(
@@ -163,19 +200,34 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// Cohere's models put their answer after this.
+    fn pass_response_tag(&mut self) -> Result<(), Unreadable> {
+        let after = self.rest().strip_prefix("<|START_RESPONSE|>");
+        self.skip_to(after.unwrap_or(&self.rest()[1..]));
+        after.map_or(Ok(()), |_| self.scalar())
+    }
+
     /// Moves past the reasoning, if it starts or ends here.
-    fn pass_reasoning(&mut self) -> Result<bool, CutOff> {
+    fn pass_reasoning(&mut self) -> Result<bool, Unreadable> {
         let (before, rest) = self.reply.split_at(self.at);
         let is_tag = |after: &&str| !reasoning::is_mention(before, after);
         if let Some(inside) = reasoning::opening_tag(rest).filter(is_tag) {
-            let mut tags = inside.match_indices(['<', '[']).map(|(at, _)| &inside[at..]);
-            self.skip_to(tags.find_map(reasoning::closing_tag).ok_or(CutOff)?);
+            let mut tags = inside.match_indices(reasoning::TAG_STARTS).map(|(at, _)| &inside[at..]);
+            self.skip_to(tags.find_map(reasoning::closing_tag).ok_or(Unreadable::CutOff)?);
         } else if let Some(after) = reasoning::closing_tag(rest).filter(is_tag) {
             // Some chat templates write the opening tag themselves, so all so far was reasoning.
-            self.pieces.clear();
-            self.in_fence = false;
-            self.skip_to(after);
+            self.forget(0, after);
         } else {
+            match reasoning::notes_tag(rest).filter(|tag| is_tag(&tag.after)) {
+                Some(tag) if !tag.closes => self.before_notes = Some(self.pieces.len()),
+                Some(tag) if !tag.after.is_empty() => {
+                    if let Some(kept) = self.before_notes.take() {
+                        self.forget(kept, tag.after);
+                        return Ok(true);
+                    }
+                }
+                _ => {}
+            }
             return Ok(false);
         }
         Ok(true)
@@ -191,5 +243,6 @@ fn ends_block(after: &str) -> bool {
     after.is_empty()
         || after.starts_with(['\n', '\r'])
         || after.starts_with("</")
+        || after.starts_with("<|")
         || is_fence(after)
 }
