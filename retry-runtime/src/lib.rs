@@ -77,17 +77,27 @@ pub mod http {
     pub use crate::{classify::http::classify_without_redirects, wire::ResponseExt};
 }
 
+/// Failures that a model's server reports under a 200: refusals, truncation and late errors.
+///
+/// This reads the envelopes of OpenAI (chat and Responses), Anthropic, Gemini, Bedrock, Ollama,
+/// llama.cpp and the servers that copy them. It never reads the model's own words.
+#[cfg(feature = "http")]
+pub mod llm {
+    pub use crate::classify::llm::{classify, classify_event};
+    #[cfg(feature = "reqwest")]
+    pub use crate::wire::CompletionStream;
+    pub use crate::wire::report_tokens;
+}
+
 pub use call::{Attempt, OwnedAttempt, Retrying};
 #[doc(hidden)]
 pub use classify::__derive;
 #[cfg(feature = "json")]
 pub use classify::json;
-#[cfg(feature = "http")]
-pub use classify::llm;
 pub use classify::{Classified, ClassifyExt, Invalid, by_source};
 pub use context::{in_this_attempt, in_this_attempt_blocking};
 pub use key::{AsKey, IdempotencyKey, InvalidKey, KeyRef};
-pub use model::{Class, Classify, Effect, Feedback, Interrupted, Outcome, Verdict};
+pub use model::{Class, Classify, Effect, Feedback, Interrupted, Outcome, Tokens, Verdict};
 pub use record::{Failure, Record, RetryError, explain, observe, observe_blocking, review};
 pub use retrier::Retrier;
 pub use retry_macros::Classify;

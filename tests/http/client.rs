@@ -1,6 +1,14 @@
 //! The client that retries for every call site.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
@@ -12,6 +20,7 @@ use retry_runtime::{
     in_this_attempt, observe, retry,
     testing::no_wait,
 };
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
     server::{After, Server, client, closed_port, response},
@@ -47,6 +56,9 @@ async fn a_request_has_the_effect_of_the_first_row_that_fits() {
         (post().header("PayPal-Request-Id", "17"), Some(Effectful), Effectful),
         (post().header("x-order", "17"), Some(AtMostOnce), AtMostOnce),
         (post().header("content-length", "17").body("x".repeat(17)), Some(Effectful), AtMostOnce),
+        (post().header("x-correlation-id", "17"), Some(Effectful), AtMostOnce),
+        (post().header("X-Idempotency-Key", "child"), Some(Effectful), Effectful),
+        (post().header("X-Idempotency-Key", "child"), None, AtMostOnce),
         (post(), Some(Pure), Pure),
         (request(Method::PATCH), Some(Idempotent), Idempotent),
         (post(), Some(Effectful), AtMostOnce),
@@ -61,7 +73,7 @@ async fn a_request_has_the_effect_of_the_first_row_that_fits() {
         };
         let attempts = match effect {
             AtMostOnce => 1,
-            Effectful => 2,
+            Effectful if around == Some(Effectful) => 2,
             _ => 4,
         };
         assert_eq!(
@@ -229,4 +241,104 @@ async fn its_error_has_a_verdict_through_anyhow_too() {
     let error = no_wait(ours().get(format!("http://{down}")).send()).await.unwrap_err();
     assert!(error.is_connect());
     assert_eq!(anyhow::Error::new(error).context("fetching").classify().class(), Class::Transient);
+}
+
+/// Runs `work` as a call with `retries`.
+async fn under<F: Future<Output = Result<()>>>(
+    effect: Effect,
+    retries: u32,
+    mut work: impl FnMut() -> F,
+) -> Result<()> {
+    let policy = Policy::new().transient(retries);
+    Retrier::new("outer", effect).key("order-1").policy(&policy).run(|_| work()).await
+}
+
+#[tokio::test]
+async fn a_request_has_the_retries_of_the_call_around_it() {
+    for (effect, retries, requests) in [
+        (Effect::Effectful, 0, 1),
+        (Effect::Effectful, 5, 6),
+        (Effect::Pure, 0, 4),
+        (Effect::Pure, 5, 6),
+    ] {
+        let (shop, client) = (Shop::start().await, ours());
+        let request = || send(client.post(shop.url("refuse/503")).header("x-order", "order-1"));
+        records(under(effect, retries, request)).await;
+        assert_eq!(shop.requests(), requests, "{effect} with {retries}");
+    }
+}
+
+#[tokio::test]
+async fn an_outer_key_does_not_reach_past_an_at_most_once_call() {
+    let (shop, client) = (Shop::start().await, ours());
+    let request = || send(client.post(shop.url("charge/503")).header("x-order", "order-1"));
+    records(under(Effect::Effectful, 1, || under(Effect::AtMostOnce, 3, request))).await;
+    assert_eq!(shop.charges(), 1);
+}
+
+#[tokio::test]
+async fn a_put_that_may_have_applied_leaves_the_effect_around_it_in_doubt() {
+    let (shop, client) = (Shop::start().await, ours());
+    let put = |path| send(client.put(shop.url(path)));
+    let refused = records(under(Effect::AtMostOnce, 3, || put("charge-then-refuse/402"))).await;
+    let then_declined = || async {
+        put("charge/200").await?;
+        send(client.post(shop.url("refuse/402"))).await
+    };
+    let declined = records(under(Effect::AtMostOnce, 3, then_declined)).await;
+    assert!(refused[1].in_doubt() && declined[1].in_doubt());
+    assert!(!records(under(Effect::AtMostOnce, 3, || put("refuse/402"))).await[1].in_doubt());
+}
+
+#[tokio::test]
+async fn an_earlier_refusal_is_not_returned_for_an_attempt_that_timed_out() {
+    let is_first = AtomicBool::new(true);
+    let server = Server::start(move |mut socket| {
+        let is_first = is_first.swap(false, Relaxed);
+        async move {
+            _ = socket.read(&mut [0; 8192]).await;
+            if !is_first {
+                pending::<()>().await;
+            }
+            _ = socket.write_all(response("429 X", "").as_bytes()).await;
+        }
+    })
+    .await;
+    let policy = Policy::new().timeout(Duration::from_millis(200));
+    let hurried = Retry::new().policy(policy).client(client()).unwrap();
+    let error = no_wait(hurried.post(server.url()).send()).await.unwrap_err();
+    assert_eq!((server.connections(), error.classify().tag()), (2, Some("timeout")));
+
+    let slow_body = Server::sending(response("400 X", "bad"), After::Stall).await;
+    let answer = no_wait(hurried.get(slow_body.url()).send()).await.unwrap();
+    assert_eq!((slow_body.connections(), answer.status().as_u16()), (1, 400));
+}
+
+#[tokio::test]
+async fn error_for_status_does_not_undo_what_the_client_has_read() {
+    for (head, body) in [
+        ("429 X\r\nretry-after: 3600", ""),
+        ("429 X", r#"{"error":{"type":"insufficient_quota"}}"#),
+    ] {
+        let (server, client) = (Server::sending(response(head, body), After::Close).await, ours());
+        let get = || async { Ok(drop(client.get(server.url()).send().await?.error_for_status()?)) };
+        records(under(Effect::Pure, 3, get)).await;
+        assert_eq!(server.connections(), 1, "{head}");
+    }
+}
+
+#[tokio::test]
+async fn an_upload_that_its_function_repeats_needs_no_review() {
+    let (shop, client) = (Shop::start().await, ours());
+    let body = || Body::wrap_stream(stream::iter([io::Result::Ok("part")]));
+    let upload = || send(client.post(shop.url("refuse-once/429")).body(body()));
+    let records = records(under(Effect::AtMostOnce, 3, upload)).await;
+    assert_eq!((shop.charges(), records.iter().any(Record::needs_review)), (1, false));
+}
+
+#[tokio::test]
+async fn a_path_that_the_server_echoes_is_left_out() {
+    let server = Server::sending(response("404 X", "Cannot GET /hook/SECRET"), After::Close).await;
+    let (error, records) = observe(send(ours().get(server.url()))).await;
+    assert!(!format!("{error:?} {records:?}").contains("SECRET"));
 }

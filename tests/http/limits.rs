@@ -56,7 +56,7 @@ async fn a_completion_past_the_limit_is_refused() {
         let server = Server::sending(response(head, ANSWER), After::Flood).await;
         let error = server.get().await.completion().await.unwrap_err();
         assert_eq!(words(&error.classify()), ["deterministic", "response_too_large", "maybe"]);
-        assert_eq!(error.message(), Some("the body is over the limit of 64 MiB"));
+        assert_eq!(error.message(), Some("the body or an event is over the limit of 64 MiB"));
         assert_eq!(error.body().len(), read);
     }
 }

@@ -11,7 +11,9 @@ mod reported;
 mod responses;
 mod server;
 mod shop;
+mod streams;
 mod tables;
+mod tokens;
 mod transport;
 
 use retry_runtime::{

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::words;
 
 /// The events of each stream, one a line, and how many of them it takes to end the answer.
-const STREAMS: &[(&str, usize)] = &[
+pub const STREAMS: &[(&str, usize)] = &[
     (include_str!("replies/anthropic.jsonl"), 8),
     (include_str!("replies/azure.jsonl"), 4),
     (include_str!("replies/bedrock.jsonl"), 5),
@@ -17,7 +17,7 @@ const STREAMS: &[(&str, usize)] = &[
     (include_str!("replies/openai-responses.jsonl"), 7),
 ];
 
-fn framings(events: &[&str]) -> Vec<String> {
+pub fn framings(events: &[&str]) -> Vec<String> {
     let each = |frame: fn(&str) -> String| events.iter().map(|event| frame(event)).collect();
     let framings: [String; 6] = [
         each(|event| format!("{event}\n")),

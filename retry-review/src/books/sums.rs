@@ -32,17 +32,37 @@ struct Retries {
     time_ms: i64,
 }
 
+#[derive(Default)]
+struct Tokens {
+    attempts: i64,
+    input: i64,
+    output: i64,
+}
+
 /// What one transaction adds.
 #[derive(Default)]
 pub(super) struct Sums {
     calls: BTreeMap<Group, Calls>,
     retries: BTreeMap<(Group, u32), Retries>,
+    tokens: BTreeMap<Group, Tokens>,
 }
 
 impl Sums {
     pub(super) fn count(&mut self, record: &Record) {
         self.count_call(record);
         self.count_retries(record);
+        self.count_tokens(record);
+    }
+
+    fn count_tokens(&mut self, record: &Record) {
+        for failure in record.failures() {
+            if let Some(tokens) = failure.tokens() {
+                let sum = self.tokens.entry(group(record, failure.class())).or_default();
+                sum.attempts += 1;
+                sum.input += i64::from(tokens.input);
+                sum.output += i64::from(tokens.output);
+            }
+        }
     }
 
     fn count_call(&mut self, record: &Record) {
@@ -94,6 +114,15 @@ impl Sums {
              SET calls = kept.calls + ?5, recovered = kept.recovered + ?6,
                  to_review = kept.to_review + ?7, in_doubt = kept.in_doubt + ?8",
             &calls.collect::<Vec<_>>(),
+        )?;
+        let tokens = self.tokens.into_iter().map(|((week, function, tag, class), sum)| {
+            values![week, function, tag, class.as_str(), sum.attempts, sum.input, sum.output]
+        });
+        db.execute_each(
+            "INSERT INTO weekly_tokens AS kept VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT (week_ms, function, tag, class) DO UPDATE
+             SET attempts = kept.attempts + ?5, input = kept.input + ?6, output = kept.output + ?7",
+            &tokens.collect::<Vec<_>>(),
         )?;
         let retries = self.retries.into_iter().map(|(((week, function, tag, class), nth), sum)| {
             values![week, function, tag, class.as_str(), nth, sum.tried, sum.paid_off, sum.time_ms]

@@ -9,6 +9,7 @@ mod resolve;
 mod show;
 mod spend;
 mod tally;
+mod tokens;
 mod when;
 
 use std::{io, path::PathBuf, process::ExitCode};

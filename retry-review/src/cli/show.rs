@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use retry_runtime::{Outcome, Record};
+use retry_runtime::{Outcome, Record, Tokens};
 
 use super::{
     item::parse_id,
@@ -141,6 +141,9 @@ fn timeline(record: &Record) -> Vec<Row> {
             &or_dash(failure.tag()),
             &or_dash(failure.message()),
         ]);
+        if let Some(Tokens { input, output }) = failure.tokens() {
+            push(["", "", "", "", "", "", &format!("tokens: {input} in, {output} out")]);
+        }
         if let Some(rejected) = failure.rejected() {
             push(["", "", "", "", "", "", &format!("rejected: {rejected}")]);
         }

@@ -11,6 +11,7 @@ use super::{
     item::unfiled,
     output::{ALARM, Output, PLAIN, Row, WARNING, count, or_dash},
     spend::{self, Spend},
+    tokens::{self, Tokens},
     when,
 };
 use crate::{
@@ -81,6 +82,8 @@ impl Tally {
 
         let (by_function, by_class) =
             (Spend::read(store, &shown, true)?, Spend::read(store, &shown, false)?);
+        let (tokens_by_function, tokens) =
+            (Tokens::read(store, &shown, true)?, Tokens::read(store, &shown, false)?);
         if out.json {
             out.syntax("{\"summary\":")?;
             out.value(&summary)?;
@@ -90,6 +93,10 @@ impl Tally {
             out.array(&by_class)?;
             out.syntax(",\n\"spend_by_function\":")?;
             out.array(&by_function)?;
+            out.syntax(",\n\"tokens\":")?;
+            out.array(&tokens)?;
+            out.syntax(",\n\"tokens_by_function\":")?;
+            out.array(&tokens_by_function)?;
             return Ok(out.syntax("}\n")?);
         }
 
@@ -101,6 +108,10 @@ impl Tally {
         out.line(PLAIN, "")?;
         if out.table(&spend::HEADING, by_function.into_iter().chain(by_class).map(Spend::row))? > 0
         {
+            out.line(PLAIN, "")?;
+        }
+        let tokens = tokens_by_function.into_iter().chain(tokens).map(Tokens::row);
+        if out.table(&tokens::HEADING, tokens)? > 0 {
             out.line(PLAIN, "")?;
         }
         summary.print(out)

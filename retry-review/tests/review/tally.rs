@@ -119,3 +119,32 @@ fn an_empty_store_says_so() {
     assert_eq!(db.json(&["list"]), json!([]));
     assert_eq!(db.json(&["prune"])["pruned"], 0);
 }
+
+#[test]
+fn tokens_are_summed_by_function_and_class() {
+    let call = |function: &str, classes: &[&str]| {
+        let mut failures: Vec<_> = (1..).zip(classes).map(|(n, class)| failure(n, class)).collect();
+        failures[1..]
+            .iter_mut()
+            .for_each(|it| it["tokens"] = json!({"input": u32::MAX, "output": 7}));
+        record(
+            "k",
+            json!({"function": function, "attempt_count": classes.len(), "failures": failures}),
+        )
+    };
+    let db = Db::with([
+        call("a", &["transient", "repairable", "repairable"]),
+        call("b", &["transient", "transient", "repairable"]),
+    ]);
+    db.add([call("a", &["transient", "repairable"])]);
+    let sum = |class, n: u64| json!({"class": class, "attempts": n, "input_tokens": n * u64::from(u32::MAX), "output_tokens": n * 7});
+    let tally = db.json(&["tally"]);
+    assert_eq!(tally["tokens"], json!([sum("transient", 1), sum("repairable", 4)]));
+    assert_eq!(tally["tokens_by_function"][0]["output_tokens"], 21);
+    assert_eq!(
+        db.json(&["tally", "-f", "b", "--class", "repairable"])["tokens"],
+        json!([sum("repairable", 1)])
+    );
+    assert!(db.text(&["tally"]).contains("12884901885"));
+    assert!(!Db::with([call("a", &["transient"])]).text(&["tally"]).contains("TOKENS"));
+}

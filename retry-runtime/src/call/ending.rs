@@ -35,6 +35,8 @@ impl<D: Describe> CallState<D> {
         let tag = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone()));
         let record = tag.map(|tag| self.record(Outcome::Recovered, tag, doubt.is_some(), false));
         record.iter().for_each(|record| self.file(record, None));
+        let tokens = self.log.as_ref().map(|log| log.lock().now.tokens);
+        context::note_tokens(tokens.unwrap_or_default());
         context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
         self.leave(record, Trace::Success, false, key_changed);
     }

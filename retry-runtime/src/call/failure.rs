@@ -60,13 +60,21 @@ impl<D: Describe> CallState<D> {
         if let Some((outcome, _)) = self.stop() {
             return (Decision::Stop(outcome), None);
         }
-        let (settings, verdict, now) = (*self.settings(), failed.verdict, self.now());
+        let (settings, now) = (*self.settings(), self.now());
         let interrupted = match self.stage {
             Stage::Interrupted(interrupted) => Some(interrupted),
             _ => None,
         };
         let (mut attempted, hides_effect) = self.end_attempt();
         attempted.inside.committed |= live.committed;
+        // `error_for_status` drops the hint and the provider's code, which our client has read.
+        let is_bare = |tag: &str| {
+            let own = failed.verdict;
+            own.class() == Class::Transient && own.tag() == Some(tag) && own.retry_after().is_none()
+        };
+        let judged = attempted.judged.as_ref().filter(|(tag, _)| is_bare(tag));
+        let failed = &Failed { verdict: judged.map_or(failed.verdict, |it| &it.1), ..*failed };
+        let verdict = failed.verdict;
         let passed_up = |is: fn(&GiveUp) -> bool| {
             let mut recent = attempted.give_ups.iter().filter(|(_, is_recent)| *is_recent);
             interrupted.is_none() && recent.any(|(inner, _)| is(inner) && failed.passes_up(inner))
@@ -98,6 +106,7 @@ impl<D: Describe> CallState<D> {
         let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
         let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
         progress.journal.add(failure.attempt, verdict, failed.error, took);
+        progress.journal.spent(attempted.tokens);
         if context::is_inside() {
             progress.journal.note_own_message(failed.error.error);
         }

@@ -107,7 +107,7 @@ impl<D: Describe> LogOwner for CallState<D> {
     #[cold]
     fn adopt(&mut self, own: Option<Arc<Log>>) {
         if let Some(log) = &own {
-            log.lock().introduce(self.settings().effect, || self.id().idempotency_key);
+            log.lock().introduce(self.settings(), || self.id().idempotency_key);
         }
         (*self.log, self.is_eventful) = (own.or(self.log.take()), true);
     }

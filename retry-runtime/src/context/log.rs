@@ -13,9 +13,9 @@ use super::{
     give_up::{GaveUp, GiveUp},
 };
 use crate::{
-    model::{Allowances, Effect},
+    model::{Allowances, Effect, Tokens, Verdict},
     record::{CallId, Unstored},
-    rules::Inside,
+    rules::{Inside, Settings},
 };
 
 /// An attempt may run for ever, so it keeps only the latest failures, and so many functions.
@@ -42,8 +42,8 @@ pub(crate) struct Entries {
     pub now: Attempted,
     pub effects: Effects,
     pub books: Books,
-    /// The call's effect, and its key if it is effectful. They are known once a poll has ended.
-    pub owner: Option<(Effect, Option<String>)>,
+    /// Known once a poll has ended.
+    pub owner: Option<Owner>,
     /// From the latest response, until the call's upstream is told.
     pub allowances: Option<Allowances>,
     gave_up_now: BTreeMap<CallId, Memory>,
@@ -52,6 +52,16 @@ pub(crate) struct Entries {
     pub(super) unstored: Unstored,
     /// Once the call has ended, whether it succeeded.
     pub(super) succeeded: Option<bool>,
+}
+
+/// What a request needs to know of a call around it.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "middleware"), expect(dead_code))]
+pub(crate) struct Owner {
+    pub effect: Effect,
+    pub retries: u32,
+    /// Only if the call is effectful.
+    pub key: Option<String>,
 }
 
 /// Calls with one name and key may be different work, so an attempt holds back only as many as gave up.
@@ -73,16 +83,21 @@ pub(crate) struct Attempted {
     pub was_answered: bool,
     /// A request of ours lacked the call's key.
     pub left_key_out: bool,
+    /// The tag of the status that our client has just returned, and its verdict on the whole response.
+    pub judged: Option<(String, Verdict)>,
+    pub tokens: Tokens,
 }
 
 impl Entries {
-    pub fn introduce(&mut self, effect: Effect, key: impl FnOnce() -> Option<String>) {
-        self.owner
-            .get_or_insert_with(|| (effect, (effect == Effect::Effectful).then(key).flatten()));
+    pub fn introduce(&mut self, settings: &Settings, key: impl FnOnce() -> Option<String>) {
+        let Settings { effect, transient: retries, .. } = *settings;
+        let key = || (effect == Effect::Effectful).then(key).flatten();
+        self.owner.get_or_insert_with(|| Owner { effect, retries, key: key() });
     }
 
     pub fn begin_poll(&mut self) {
         self.now.give_ups.iter_mut().for_each(|(_, is_recent)| *is_recent = false);
+        self.now.judged = None;
     }
 
     pub fn note_give_up(&mut self, give_up: GiveUp) {

@@ -20,11 +20,12 @@ pub(crate) use give_up::{Filed, GaveUp, GiveUp};
 pub(crate) use log::{Attempted, Log};
 pub use report::makes_keys;
 pub(crate) use report::{
-    Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key,
+    Running, each_log, gave_up_before, hand_over, innermost, note_allowances, note_fresh_key,
+    note_tokens,
 };
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
-#[cfg(feature = "middleware")]
-pub(crate) use stack::blocking_effect;
 pub(crate) use stack::{
     LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs, logs,
 };
+#[cfg(feature = "middleware")]
+pub(crate) use {log::Owner, stack::blocking_effect};

@@ -9,7 +9,7 @@ use super::{
     stack::{is_inside, known_logs, logs},
 };
 use crate::{
-    model::Allowances,
+    model::{Allowances, Tokens},
     record::{CallId, Unstored},
 };
 
@@ -23,15 +23,29 @@ pub(crate) fn note_fresh_key() {
     each_log(|log| log.now.inside.fresh_key = true);
 }
 
-/// Tells the innermost attempt. A call with no upstream passes it on in the same way.
+/// Reports to the nearest attempt around this code, if there is one.
+pub(crate) fn innermost(report: impl FnOnce(&mut Entries)) {
+    if is_inside() {
+        logs().last().inspect(|log| report(&mut log.lock()));
+    }
+}
+
+/// A call with no upstream passes it on in the same way.
 pub(crate) fn note_allowances(allowances: Allowances) {
-    logs().last().inspect(|log| log.lock().allowances = Some(allowances));
+    innermost(|log| log.allowances = Some(allowances));
+}
+
+/// A call that succeeds passes them on in the same way, since the attempt around it may yet fail.
+pub(crate) fn note_tokens(tokens: Tokens) {
+    if !tokens.is_zero() {
+        innermost(|log| log.now.tokens = log.now.tokens.plus(tokens));
+    }
 }
 
 /// Begins a body that names a maker of random ids. The keys of the effects inside it are taken to be
 /// new each time, for its own call and those around.
 pub fn makes_keys() {
-    logs().last().inspect(|log| log.lock().makes_keys = true);
+    innermost(|log| log.makes_keys = true);
 }
 
 /// How this function ended in an earlier attempt of a call around it, unless it has succeeded since.
@@ -41,12 +55,11 @@ pub(crate) fn gave_up_before(id: &CallId, now: Instant) -> Option<GaveUp> {
 
 /// Leaves the wait for `unstored` to the call around this one, so that it costs that call no time limit.
 pub(crate) fn hand_over(unstored: &mut Unstored) {
-    if let Some(outer) = logs().last() {
-        let mut outer = outer.lock();
+    innermost(|outer| {
         if outer.succeeded.is_none() {
             outer.unstored.take_over(unstored);
         }
-    }
+    });
 }
 
 /// Work that has begun and not ended. It stays with the attempts that it began in, wherever it goes.

@@ -7,6 +7,7 @@ mod classify;
 mod effect;
 mod interrupted;
 mod outcome;
+mod tokens;
 mod verdict;
 
 pub(crate) use advice::Advice;
@@ -16,4 +17,5 @@ pub(crate) use classify::has_source;
 pub use effect::Effect;
 pub use interrupted::Interrupted;
 pub use outcome::Outcome;
+pub use tokens::Tokens;
 pub use verdict::{Class, Feedback, Verdict};

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use crate::model::{Class, Effect, Outcome};
+use crate::model::{Class, Effect, Outcome, Tokens};
 
 /// A function and its key: what tells one call from another across the attempts around them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -181,6 +181,8 @@ pub struct Failure {
     pub(crate) own_length: OwnLength,
     pub(crate) took_ms: Option<u64>,
     pub(crate) waited_ms: u64,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Tokens::is_zero"))]
+    pub(crate) tokens: Tokens,
 }
 
 /// How much of a message comes before its causes, if that is known. It is no part of a record's value.
@@ -230,6 +232,13 @@ impl Failure {
     #[must_use]
     pub fn took(&self) -> Option<Duration> {
         self.took_ms.map(Duration::from_millis)
+    }
+
+    /// The tokens that the attempt [used](crate::guide::models#tokens), if it reported any. Those of
+    /// attempts that the record leaves out are added to the one before them.
+    #[must_use]
+    pub fn tokens(&self) -> Option<Tokens> {
+        (!self.tokens.is_zero()).then_some(self.tokens)
     }
 
     /// How long the call waited after this attempt.

@@ -8,7 +8,7 @@ use super::{
     review,
 };
 use crate::{
-    model::{Class, Verdict},
+    model::{Class, Tokens, Verdict},
     redact::{redact, redact_name},
 };
 
@@ -44,7 +44,9 @@ impl Journal {
         self.earlier.extend(self.latest.take());
         if self.earlier.len() == FIRST_KEPT + LAST_KEPT {
             let is_pinned = self.earlier[FIRST_KEPT].attempt == self.pinned;
-            self.earlier.remove(FIRST_KEPT + usize::from(is_pinned));
+            let place = FIRST_KEPT + usize::from(is_pinned);
+            let left_out = self.earlier.remove(place).tokens;
+            self.earlier[place - 1].tokens = self.earlier[place - 1].tokens.plus(left_out);
         }
         let may_quote = verdict.class() != Class::Repairable || review::includes_content();
         let rejected = verdict.feedback().and_then(|feedback| feedback.rejected());
@@ -59,6 +61,7 @@ impl Journal {
             own_length: OwnLength::default(),
             took_ms: took.map(millis),
             waited_ms: 0,
+            tokens: Tokens::default(),
         });
     }
 
@@ -71,6 +74,11 @@ impl Journal {
         if let Some(failure) = &mut self.latest {
             failure.waited_ms = millis(wait);
         }
+    }
+
+    /// Sets the tokens of the latest failure.
+    pub fn spent(&mut self, tokens: Tokens) {
+        self.latest.iter_mut().for_each(|failure| failure.tokens = tokens);
     }
 
     pub fn last(&self) -> Option<&Failure> {

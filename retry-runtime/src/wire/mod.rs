@@ -2,12 +2,16 @@
 
 #[cfg(feature = "middleware")]
 mod client;
+mod completion;
 mod limits;
 #[cfg(feature = "reqwest")]
 mod response;
+#[cfg(feature = "reqwest")]
+mod stream;
 
 #[cfg(feature = "middleware")]
 pub use client::{Retry, client};
+pub use completion::report_tokens;
 pub use limits::report_rate_limits;
 #[cfg(feature = "reqwest")]
-pub use response::ResponseExt;
+pub use {response::ResponseExt, stream::CompletionStream};

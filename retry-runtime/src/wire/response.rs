@@ -1,12 +1,16 @@
 //! Checks a reqwest response, reading no more of it than it must.
 
-use std::{mem, time::Duration};
+use std::{mem, ops::Deref, time::Duration};
 
+use http::{HeaderMap, StatusCode};
 use reqwest::Response;
 
-use super::limits::report_rate_limits;
+use super::{limits::report_rate_limits, stream::CompletionStream};
 use crate::{
-    classify::http::error::{HttpError, Problem},
+    classify::{
+        http::error::{HttpError, Problem},
+        llm,
+    },
     context,
     model::{Classify, Interrupted, Verdict},
     time::{Clock, Limit},
@@ -58,6 +62,13 @@ pub trait ResponseExt: Sized + sealed::Sealed {
     /// in the body. A body that is cut off or silent for 10 minutes is a transient failure, and one
     /// over 64 MiB is a deterministic one.
     fn completion(self) -> impl Future<Output = Result<String, HttpError>> + Send;
+
+    /// The events of a model's response as they come, and then an error unless it was a usable answer.
+    ///
+    /// # Errors
+    ///
+    /// As for [`checked`](Self::checked).
+    fn completion_stream(self) -> impl Future<Output = Result<CompletionStream, HttpError>> + Send;
 }
 
 mod sealed {
@@ -78,21 +89,24 @@ impl ResponseExt for Response {
         let mut response = self.checked().await?;
         let mut body = Vec::new();
         let whole = match response.content_length() {
-            Some(length) if length > COMPLETION_LIMIT as u64 => Err(Unread::TooLong),
+            Some(length) if length > COMPLETION_LIMIT as u64 => {
+                Err(Unread::TooLong(COMPLETION_LIMIT))
+            }
             _ => read(&mut response, &mut body, COMPLETION_LIMIT).await,
         };
         let (status, headers) = (response.status(), mem::take(response.headers_mut()));
         let answer = match whole {
             Ok(()) => HttpError::check_completion(status, headers, body),
             Err(unread) => {
-                let mut error = HttpError::of_problem(status, headers, body, unread.problem());
-                if let Unread::Broken(cause) = unread {
-                    error.0.source = Some(cause.without_url().into());
-                }
-                Err(error)
+                context::note_tokens(llm::read(&String::from_utf8_lossy(&body)).1);
+                Err(unread.error(status, headers, body))
             }
         };
         answer.map_err(|error| from_host(&response, error))
+    }
+
+    async fn completion_stream(self) -> Result<CompletionStream, HttpError> {
+        self.checked().await.map(CompletionStream::new)
     }
 }
 
@@ -130,31 +144,41 @@ async fn check(mut response: Response, is_direct: bool) -> Result<Response, Http
 }
 
 /// No later refusal can now show that the attempt did nothing.
-fn note_answer() {
-    if context::is_inside() {
-        context::logs().last().inspect(|log| log.lock().now.was_answered = true);
-    }
+pub(super) fn note_answer() {
+    context::innermost(|log| log.now.was_answered = true);
 }
 
-/// Only the host is kept: a path can be a secret too, as a webhook's is.
+/// Only the host is kept: a path can be a secret too, as a webhook's is, and some servers echo it.
 pub(super) fn from_host(response: &Response, mut error: HttpError) -> HttpError {
-    error.0.host = response.url().host_str().map(str::to_owned);
+    let (url, parts) = (response.url(), &mut *error.0);
+    parts.host = url.host_str().map(str::to_owned);
+    if url.path().len() > 1 {
+        parts.message = parts.message.take().map(|message| message.replace(url.path(), "/…"));
+    }
     error
 }
 
 /// Why the end of a body was not reached.
-enum Unread {
-    TooLong,
+pub(super) enum Unread {
+    TooLong(usize),
     Silent,
     Broken(reqwest::Error),
 }
 
 impl Unread {
+    pub fn error(self, status: StatusCode, headers: HeaderMap, body: Vec<u8>) -> HttpError {
+        let mut error = HttpError::of_problem(status, headers, body, self.problem());
+        if let Self::Broken(cause) = self {
+            error.0.source = Some(cause.without_url().into());
+        }
+        error
+    }
+
     fn problem(&self) -> Problem {
         match self {
-            Self::TooLong => Problem::new(
+            Self::TooLong(limit) => Problem::new(
                 Verdict::deterministic().with_tag("response_too_large"),
-                &format!("the body is over the limit of {} MiB", COMPLETION_LIMIT >> 20),
+                &format!("the body or an event is over the limit of {} MiB", limit >> 20),
             ),
             Self::Silent => Problem::new(
                 Verdict::transient().with_tag("timeout"),
@@ -167,14 +191,22 @@ impl Unread {
     }
 }
 
+pub(super) async fn next_chunk(
+    response: &mut Response,
+) -> Result<Option<impl Deref<Target = [u8]> + use<>>, Unread> {
+    within(COMPLETION_SILENCE, response.chunk())
+        .await
+        .ok_or(Unread::Silent)?
+        .map_err(Unread::Broken)
+}
+
 async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Result<(), Unread> {
     loop {
-        let next = within(COMPLETION_SILENCE, response.chunk()).await.ok_or(Unread::Silent)?;
-        let Some(chunk) = next.map_err(Unread::Broken)? else { return Ok(()) };
+        let Some(chunk) = next_chunk(response).await? else { return Ok(()) };
         let room = limit - body.len();
         body.extend_from_slice(&chunk[..chunk.len().min(room)]);
         if chunk.len() > room {
-            return Err(Unread::TooLong);
+            return Err(Unread::TooLong(limit));
         }
     }
 }

@@ -42,6 +42,18 @@ CREATE TABLE processes (
     batch     INTEGER NOT NULL  -- its latest, which settles a commit that got no answer
 ) STRICT;
 
+-- The tokens of failed attempts, summed like the rest of the tally.
+CREATE TABLE weekly_tokens (
+    week_ms  INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    tag      TEXT NOT NULL,
+    class    TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    input    INTEGER NOT NULL,
+    output   INTEGER NOT NULL,
+    PRIMARY KEY (week_ms, function, tag, class)
+) STRICT, WITHOUT ROWID;
+
 -- Functions that filters must find, and the tally may not have.
 CREATE TABLE other_functions (function TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 

@@ -41,7 +41,7 @@ pub(crate) struct Parts {
     body: Vec<u8>,
     pub verdict: Verdict,
     code: Option<String>,
-    message: Option<String>,
+    pub message: Option<String>,
     pub host: Option<String>,
     pub source: Option<Box<dyn Error + Send + Sync>>,
 }

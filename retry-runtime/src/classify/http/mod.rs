@@ -16,5 +16,7 @@ mod transport;
 pub use error::HttpError;
 pub use judge::classify;
 pub(crate) use limits::allowances;
+#[cfg(feature = "middleware")]
+pub(crate) use status::tag as status_tag;
 #[cfg(feature = "reqwest")]
 pub use transport::classify_without_redirects;

@@ -22,7 +22,7 @@ pub(super) fn verdict(status: u16, headers: &HeaderMap) -> Verdict {
     verdict.with_tag(tag(status))
 }
 
-pub(super) fn tag(status: u16) -> String {
+pub(crate) fn tag(status: u16) -> String {
     format!("http_{status}")
 }
 

@@ -1,20 +1,15 @@
-//! Failures that a model's server reports under a 200: refusals, truncation and late errors.
-//!
-//! This reads the envelopes of OpenAI (chat and Responses), Anthropic, Gemini, Bedrock, Ollama,
-//! llama.cpp and the servers that copy them. It never reads the model's own words.
+//! What a model's server says under a 200: how the answer ended, and what it used.
 
 mod content;
+#[cfg(feature = "reqwest")]
+pub(crate) mod events;
 mod reasons;
 mod reply;
 mod sse;
+pub(crate) mod usage;
 
-use http::{HeaderMap, StatusCode};
-
-use super::http::{
-    error::{HttpError, Problem},
-    object,
-};
-use crate::model::Verdict;
+use super::http::{error::Problem, object};
+use crate::model::{Tokens, Verdict};
 use reply::Reply;
 
 /// The failure in the whole body of a 2xx completion, or `None` if it is a usable answer.
@@ -33,7 +28,7 @@ use reply::Reply;
 /// ```
 #[must_use]
 pub fn classify(body: &[u8]) -> Option<Verdict> {
-    problem(&String::from_utf8_lossy(body)).map(|problem| problem.verdict)
+    read(&String::from_utf8_lossy(body)).0.map(|problem| problem.verdict)
 }
 
 /// The failure that one event of a stream reports, for callers who read a stream as it comes.
@@ -55,38 +50,17 @@ pub fn classify_event(data: &[u8]) -> Option<Verdict> {
     reply.reported().map(|problem| problem.verdict)
 }
 
-impl HttpError {
-    /// The text of a model's response, from any client, if it is 2xx and a usable answer.
-    ///
-    /// # Errors
-    ///
-    /// If the status is not 2xx, or [`llm::classify`](classify) finds a failure in the body.
-    pub fn check_completion(
-        status: StatusCode,
-        headers: HeaderMap,
-        body: impl Into<Vec<u8>>,
-    ) -> Result<String, Self> {
-        if !status.is_success() {
-            return Err(Self::new(status, headers, body));
-        }
-        let mut text = String::from_utf8(body.into())
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        if let Some(problem) = problem(&text) {
-            return Err(Self::of_problem(status, headers, text.into(), problem));
-        }
-        // JSON parsers refuse a byte-order mark.
-        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
-        Ok(text)
-    }
-}
-
-fn problem(body: &str) -> Option<Problem> {
+pub(crate) fn read(body: &str) -> (Option<Problem>, Tokens) {
     let body = object::trimmed(body);
     let mut reply = Reply::default();
     if body.starts_with(['{', '[']) {
         reply.read_documents(body);
     } else {
-        sse::each_event(body, |data, is_error| reply.read_event(data, is_error));
+        let mut sse = sse::Sse::default();
+        for line in body.lines().flat_map(|line| line.split('\r')).chain([""]) {
+            sse.line(line, &mut |data, is_error| reply.read_event(data, is_error));
+        }
     }
-    reply.problem()
+    let tokens = reply.tokens;
+    (reply.problem(), tokens)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     content,
     reasons::{self, Stop},
+    usage,
 };
 use crate::classify::http::{
     error::Problem,
@@ -12,6 +13,7 @@ use crate::classify::http::{
     providers::{implied_status, is_among},
     report::Report,
 };
+use crate::model::Tokens;
 
 /// Where Anthropic, Bedrock, Ollama and llama.cpp say why their one answer ended.
 const REASON_KEYS: &[&str] =
@@ -42,8 +44,12 @@ const CONTENT_KEYS: &[&str] = &[
 const NATURAL_ENDS: &[&str] = &["stop", "end_turn", "completed", "COMPLETE"];
 const EVENT_KEYS: &[&str] = &["messageStart", "contentBlockStart", "contentBlockDelta"];
 
+/// A stream may be endless, and name a new choice each time.
+const LAST_CHOICE: u64 = 255;
+
 #[derive(Default)]
 pub(super) struct Reply {
+    pub tokens: Tokens,
     /// The first error that the server reported.
     error: Option<Report>,
     /// The answers, by index.
@@ -55,9 +61,9 @@ pub(super) struct Reply {
     /// The objects are parts of a stream, so an answer is whole only once its end is announced.
     streamed: bool,
     /// The stream's own last event was found.
-    closed: bool,
+    pub closed: bool,
     /// The last document stopped in the middle.
-    torn: bool,
+    pub torn: bool,
     /// A place for an answer was found, and something was in one.
     has_place: bool,
     has_content: bool,
@@ -98,6 +104,23 @@ impl Reply {
         }
     }
 
+    #[cfg(feature = "reqwest")]
+    pub(super) const fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// Whether the server has said that there is no more of any answer.
+    #[cfg(feature = "reqwest")]
+    pub(super) fn has_ended(&self) -> bool {
+        self.closed || !self.choices.is_empty() && self.choices.values().all(|choice| choice.ended)
+    }
+
+    /// Whether an answer has begun to come in parts.
+    #[cfg(feature = "reqwest")]
+    pub(super) fn is_begun(&self) -> bool {
+        self.streamed && !self.choices.is_empty()
+    }
+
     /// What the server has said went wrong, so far.
     pub(super) fn reported(self) -> Option<Problem> {
         if let Some(report) = self.error {
@@ -126,6 +149,7 @@ impl Reply {
 
     fn read(&mut self, part: &Object) {
         let kind = part.text("type").or_else(|| part.text("object")).unwrap_or_default();
+        self.tokens = usage::read(part, self.tokens);
         self.seen |= !part.is_empty() && kind != "ping";
         let is_bare_error = part.has("message")
             && kind.ends_with("_error")
@@ -195,6 +219,8 @@ impl Reply {
         {
             self.read_error(&item);
             self.look_for_content(&item, &["message", "delta", "content", "text"]);
+            // To fill a gap in code, a line end may be the whole answer.
+            self.has_content |= item.get::<String>("text").is_some_and(|text| !text.is_empty());
             self.has_place |= part.has("candidates");
             self.streamed |= item.has("delta") && !item.has("message");
             let choice = self.choice(item.get("index").unwrap_or(position));
@@ -288,7 +314,7 @@ impl Reply {
     }
 
     fn choice(&mut self, index: u64) -> &mut Choice {
-        self.choices.entry(index).or_default()
+        self.choices.entry(index.min(LAST_CHOICE)).or_default()
     }
 
     fn fail(&mut self, report: Report) {

@@ -1,34 +1,71 @@
-//! Splits a whole body into server-sent events.
+//! Gathers lines into server-sent events.
 
-/// Calls `read` with each event's data, and whether the event is named `error`.
-///
+use crate::classify::http::object;
+
 /// Unlike a browser, this keeps a last event that has no blank line after it, llama.cpp's `error:`
 /// field, and the bare JSON in which Gemini reports an error in mid-stream. Dropping any of them
 /// would lose the end of an answer or the cause of a failure.
-pub(super) fn each_event(body: &str, mut read: impl FnMut(&str, bool)) {
-    let mut data = String::new();
-    let mut is_error = false;
-    let is_stream = [":", "data:", "event:", "id:", "retry:"].iter().any(|it| body.starts_with(it));
-    let mut is_bare = false;
-    let lines = body.lines().flat_map(|line| line.split('\r'));
-    for line in lines.chain([""]) {
+#[derive(Default)]
+pub(super) struct Sse {
+    data: String,
+    lines: usize,
+    is_error: bool,
+    is_bare: bool,
+    /// Whether the first line was a field.
+    is_stream: Option<bool>,
+}
+
+impl Sse {
+    /// Calls `read` with the data of any event that `line` ends, and whether it is named `error`.
+    pub fn line(&mut self, line: &str, read: &mut impl FnMut(&str, bool)) {
+        let is_field = |name: &&str| line.starts_with(name);
+        let is_stream = *self
+            .is_stream
+            .get_or_insert_with(|| [":", "data:", "event:", "id:", "retry:"].iter().any(is_field));
+        // Some servers leave out the blank line between events.
+        if self.lines == 1
+            && ["data:", "event:", "{"].iter().any(is_field)
+            && !line.ends_with("error")
+            && self.holds_object()
+        {
+            self.line("", read);
+        }
         match line.split_once(':') {
-            Some(("data", more)) => data.extend([more, "\n"]),
-            Some(("event", name)) => is_error = name.trim() == "error",
+            Some(("data", more)) => self.add(more),
+            Some(("event", name)) => self.is_error = name.trim() == "error",
             Some(("error", error)) => read(error, true),
             None if line.trim().is_empty() => {
-                if is_error || !data.is_empty() {
-                    read(&data, is_error);
+                if self.is_error || !self.data.is_empty() {
+                    read(&self.data, self.is_error);
                 }
-                data.clear();
-                (is_error, is_bare) = (false, false);
+                self.data.clear();
+                (self.is_error, self.is_bare, self.lines) = (false, false, 0);
             }
             Some(("", _comment)) => {}
-            _ if is_bare || is_stream && line.starts_with('{') => {
-                is_bare = true;
-                data.extend([line, "\n"]);
+            _ if self.is_bare || is_stream && line.starts_with('{') => {
+                self.is_bare = true;
+                self.add(line);
             }
             _ => {}
         }
+    }
+
+    /// The bytes of the event so far.
+    #[cfg(feature = "reqwest")]
+    pub const fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    fn add(&mut self, line: &str) {
+        self.data.extend([line, "\n"]);
+        self.lines += 1;
+    }
+
+    fn holds_object(&mut self) -> bool {
+        // Asked once, however many fields follow.
+        self.lines += 1;
+        object::documents(&self.data)
+            .next()
+            .is_some_and(|it| it.is_ok_and(|it| it.get().starts_with('{')))
     }
 }

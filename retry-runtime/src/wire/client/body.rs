@@ -5,6 +5,7 @@ use std::{
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use reqwest::{Response, ResponseBuilderExt};
 use crate::wire::response::{ERROR_BODY_LIMIT, ERROR_BODY_TIME, within};
 
 /// Gives the response back, with the start of its body and whether that is all of it.
-pub(super) async fn peek(response: Response) -> (Response, Vec<u8>, bool) {
+pub(super) async fn peek(response: Response, time: Option<Duration>) -> (Response, Vec<u8>, bool) {
     let url = http::Response::builder().url(response.url().clone()).body(());
     let (mut parts, mut rest) = http::Response::from(response).into_parts();
     parts.extensions.extend(url.map(|it| it.into_parts().0.extensions).unwrap_or_default());
@@ -38,7 +39,8 @@ pub(super) async fn peek(response: Response) -> (Response, Vec<u8>, bool) {
         }
         false
     };
-    let is_whole = within(ERROR_BODY_TIME, reading).await == Some(true);
+    let is_whole =
+        within(time.unwrap_or(Duration::MAX).min(ERROR_BODY_TIME), reading).await == Some(true);
     let rest = (!is_whole && failure.is_none()).then_some(rest);
     let data = (!start.is_empty()).then(|| Ok(Frame::data(Bytes::copy_from_slice(&start))));
     let read = data.into_iter().chain(trailers).chain(failure).collect();

@@ -1,11 +1,19 @@
 //! What sending a request twice would do.
 
-use http::{Extensions, HeaderName, HeaderValue, Method, header};
+use http::{Extensions, HeaderName, HeaderValue, Method};
 use reqwest::Request;
 
-use crate::{context, model::Effect};
+use crate::{
+    context::{self, Owner},
+    model::Effect,
+};
 
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+
+/// A header with one of these in its name may hold the key's value, and tells no service of a repeat.
+const NO_KEYS: [&str; 5] = ["correlation", "trace", "baggage", "version", "length"];
+/// One with these holds a key, though it may be a child of the call's.
+const KEYS: [&str; 2] = ["idempotency", "paypal-request-id"];
 
 /// How often to let the calls around a request end their poll. Those that only drive its task never tell.
 const YIELDS: usize = 16;
@@ -45,32 +53,54 @@ impl Judgement {
     }
 
     pub async fn by_surroundings(request: &Request, is_marked_effectful: bool) -> Self {
-        let (logs, blocking) = (context::logs(), context::blocking_effect());
-        let is_known =
-            || blocking.is_some() || logs.last().is_none_or(|log| log.lock().owner.is_some());
-        for _ in (0..YIELDS).take_while(|_| !is_known()) {
-            tokio::task::yield_now().await;
-        }
-        let nearest = blocking.or_else(|| Some(logs.last()?.lock().owner.as_ref()?.0));
-        let mut keys =
-            logs.iter().rev().filter_map(|log| log.lock().owner.as_ref()?.1.clone()).peekable();
+        let (owners, blocking) = (owners().await, context::blocking_effect());
+        let nearest = blocking.or(owners.first().map(|owner| owner.effect));
+        // A call that is not effectful has said that no key protects what is inside it.
+        let keyed = owners
+            .iter()
+            .take_while(|it| nearest == Some(Effect::Effectful) && it.effect == Effect::Effectful);
+        let keys: Vec<_> = keyed.filter_map(|owner| owner.key.as_deref().map(str::trim)).collect();
         if is_marked_effectful {
-            return Self::of(Effect::Effectful, keys.next());
+            return Self::of(Effect::Effectful, keys.first().map(|key| (*key).to_owned()));
         }
-        // A short key can be the same as a length.
-        let headers =
-            || request.headers().iter().filter(|(name, _)| *name != header::CONTENT_LENGTH);
-        let has_key = keys.peek().is_some();
-        match (keys.find(|key| headers().any(|(_, value)| text(value) == key.trim())), nearest) {
+        let has_key =
+            nearest == Some(Effect::Effectful) && (!keys.is_empty() || blocking.is_some());
+        let sent = request.headers().iter().filter(|_| has_key).find_map(|(name, value)| {
+            let (is_named, value) = (
+                |words: &[&str]| words.iter().any(|word| name.as_str().contains(word)),
+                text(value),
+            );
+            let is_key = is_named(&KEYS) || keys.contains(&&*value) && !is_named(&NO_KEYS);
+            (is_key && !value.is_empty()).then_some(value)
+        });
+        match (sent, nearest) {
             (Some(key), _) => Self::of(Effect::Effectful, Some(key)),
             (_, Some(effect @ (Effect::Pure | Effect::Idempotent))) => Self::of(effect, None),
-            (_, nearest) => {
-                let leaves_key_out =
-                    nearest == Some(Effect::Effectful) && (has_key || blocking.is_some());
-                logs.last().inspect(|log| log.lock().now.left_key_out |= leaves_key_out);
-                Self { leaves_key_out, ..Self::of(Effect::AtMostOnce, None) }
+            _ => {
+                context::innermost(|log| log.now.left_key_out |= has_key);
+                Self { leaves_key_out: has_key, ..Self::of(Effect::AtMostOnce, None) }
             }
         }
+    }
+}
+
+/// The calls around this code, the nearest first. A blocking one is not known.
+async fn owners() -> Vec<Owner> {
+    let (logs, is_blocking) = (context::logs(), context::blocking_effect().is_some());
+    let is_known = || is_blocking || logs.last().is_none_or(|log| log.lock().owner.is_some());
+    for _ in (0..YIELDS).take_while(|_| !is_known()) {
+        tokio::task::yield_now().await;
+    }
+    logs.iter().rev().map_while(|log| log.lock().owner.clone()).collect()
+}
+
+/// The retries of a request whose policy sets none. The call around it will not retry what it has, so it
+/// makes as many as that call would. An effect also makes no more.
+pub(super) async fn retries(effect: Effect, default: u32) -> u32 {
+    match owners().await.first() {
+        Some(owner) if effect.is_unrepeatable() && owner.effect.is_unrepeatable() => owner.retries,
+        Some(owner) => owner.retries.max(default),
+        None => default,
     }
 }
 

@@ -12,10 +12,14 @@ use http::{Extensions, Method};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Next};
 
-use super::{body, effect::Judgement, redirects::Redirects};
+use super::{
+    body,
+    effect::{self, Judgement},
+    redirects::Redirects,
+};
 use crate::{
     call::{Call, Describe, Live},
-    classify::http::{HttpError, classify_without_redirects},
+    classify::http::{HttpError, classify_without_redirects, status_tag},
     context,
     key::KeyRef,
     model::{Advice, Class, Classify, Effect, Interrupted, Verdict},
@@ -25,13 +29,15 @@ use crate::{
     upstream::Upstream,
     wire::{
         limits::report_rate_limits,
-        response::{Judged, from_host},
+        response::{Judged, from_host, note_answer},
     },
 };
 
 /// A crawler's hosts must not each become a row of the tally.
 const MOST_NAMES: usize = 100;
 const MESSAGE_LIMIT: usize = 600;
+/// For every effect, since adding a key to a request must not cost it retries.
+const RETRIES: u32 = 3;
 
 struct Described<'a> {
     settings: Settings,
@@ -112,10 +118,11 @@ pub(super) async fn send(
                 .await
         }
     };
-    let mut settings = Settings::new("", effect).overlay(policy);
+    let mut settings = Settings { transient: RETRIES, ..Settings::new("", effect) }.overlay(policy);
     (settings.timeout, settings.deadline) = (policy.timeout, policy.deadline);
     let mut stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
-    if stream.is_some() {
+    let is_sent_once = stream.is_some();
+    if is_sent_once {
         settings.transient = 0;
     }
     let key = key.map_or(KeyRef::NONE, KeyRef::from);
@@ -128,6 +135,7 @@ pub(super) async fn send(
         (Live { upstream, ..Live::NONE }, Some(Failure::Interrupted as fn(_) -> _));
     let is_inside = context::is_inside();
     let mut last: Option<Sent> = None;
+    let mut may_have_applied = false;
 
     let ending = loop {
         if call.must_pause(live)
@@ -135,6 +143,7 @@ pub(super) async fn send(
         {
             break ending;
         }
+        last = None;
         let attempt = async {
             let mut copy = request.try_clone().expect("a body that is a stream has been taken out");
             if stream.is_some() {
@@ -155,38 +164,72 @@ pub(super) async fn send(
                     return Ok(());
                 }
             }
-            Err(Box::pin(judge(&mut last, sees_redirects.then(|| redirects.any()))).await)
+            Err(sees_redirects.then(|| redirects.any()))
         };
-        let result = call.attempt_limited(None, attempt).await;
-        match result.unwrap_or_else(|why| call.interrupted(why, Failure::Interrupted)) {
-            Ok(()) if call.succeeded(live) => break Ok(()),
-            Ok(()) => call.hold(()),
-            Err(failure) => {
-                if let Some(failure) =
-                    call.failed(failure, Failure::verdict, |_| None, live, interrupt, |_, _| {})
-                {
-                    break Err(failure);
+        let mut failure = match call.attempt_limited(None, attempt).await {
+            Ok(Ok(())) => {
+                may_have_applied = true;
+                if call.succeeded(live) {
+                    break Ok(());
                 }
+                call.hold(());
+                continue;
             }
+            // Outside the attempt's limits, so that a slow body does not hide its status.
+            Ok(Err(was_redirected)) => Box::pin(judge(&mut last, was_redirected, policy)).await,
+            Err(why) => {
+                last = Some(Err(Error::middleware(why)));
+                _ = call.interrupted::<()>(why, Failure::Interrupted);
+                Failure::Interrupted(why)
+            }
+        };
+        may_have_applied |= failure.verdict().may_have_applied();
+        if is_inside && !is_sent_once && policy.transient.is_none() {
+            call.state().described.settings.transient =
+                Box::pin(effect::retries(effect, RETRIES)).await;
+        }
+        // The call around it can make the body again, and is reviewed if it gives up.
+        if let Failure::Answered(verdict, _) = &mut failure
+            && is_inside
+            && is_sent_once
+            && verdict.class() == Class::Transient
+        {
+            *verdict = verdict.clone().expected();
+        }
+        if let Some(failure) =
+            call.failed(failure, Failure::verdict, |_| None, live, interrupt, |_, _| {})
+        {
+            break Err(failure);
         }
     };
+    // The calls around it hear of an effect, but a PUT is none to them.
+    if is_inside && effect == Effect::Idempotent && may_have_applied {
+        note_answer();
+    }
     match (ending, last) {
-        // The last refusal says nothing of an attempt before it.
-        (Err(_), Some(Ok(mut response))) if call.state().in_doubt() => {
+        (Ok(()), Some(sent)) => sent,
+        (Err(Failure::Interrupted(why)), _) if !call.state().in_doubt() => {
+            Err(Error::middleware(why))
+        }
+        (Err(_), Some(Ok(mut response))) => {
+            let status = response.status().as_u16();
             if let Some(Judged(Some(judged))) = response.extensions_mut().get_mut() {
-                judged.1 = judged.1.clone().unproven();
+                // The last refusal says nothing of an attempt before it.
+                if may_have_applied && effect != Effect::Pure || call.state().in_doubt() {
+                    judged.1 = judged.1.clone().unproven();
+                }
+                context::innermost(|log| {
+                    log.now.judged = Some((status_tag(status), judged.1.clone()))
+                });
             }
             Ok(response)
         }
-        (Err(Failure::Answered(..)) | Ok(()), Some(sent)) => sent,
-        (Err(Failure::Interrupted(why)), _) => Err(Error::middleware(why)),
-        // The deadline came while its body was being read.
-        (_, None) => Err(Error::middleware(Interrupted::Deadline)),
+        (_, last) => last.expect("a call that is not interrupted has made an attempt"),
     }
 }
 
 /// `was_redirected` is `None` if that cannot be seen.
-async fn judge(last: &mut Option<Sent>, was_redirected: Option<bool>) -> Failure {
+async fn judge(last: &mut Option<Sent>, was_redirected: Option<bool>, policy: &Policy) -> Failure {
     let response = match last.take().expect("only what was sent is judged") {
         Ok(response) => response,
         Err(error) => {
@@ -202,7 +245,8 @@ async fn judge(last: &mut Option<Sent>, was_redirected: Option<bool>) -> Failure
             return Failure::Answered(verdict, message);
         }
     };
-    let (mut response, body, is_whole) = body::peek(response).await;
+    let (mut response, body, is_whole) =
+        body::peek(response, [policy.timeout, policy.deadline].into_iter().flatten().min()).await;
     let error =
         HttpError::of_response(response.status(), response.headers().clone(), body, !is_whole);
     let error = from_host(&response, error);
