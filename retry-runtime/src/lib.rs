@@ -30,6 +30,7 @@
 #[cfg(feature = "http")]
 mod wire;
 
+mod failover;
 mod retrier;
 
 #[allow(missing_docs, reason = "public only for generated code")]
@@ -96,6 +97,7 @@ pub use classify::__derive;
 pub use classify::json;
 pub use classify::{Classified, ClassifyExt, Invalid, by_source};
 pub use context::{in_this_attempt, in_this_attempt_blocking};
+pub use failover::{Failover, failover};
 pub use key::{AsKey, IdempotencyKey, InvalidKey, KeyRef};
 pub use model::{Class, Classify, Effect, Feedback, Interrupted, Outcome, Tokens, Verdict};
 pub use record::{Failure, Record, RetryError, explain, observe, observe_blocking, review};
@@ -115,7 +117,7 @@ pub use retry_macros::Classify;
 ///
 pub use retry_macros::retry;
 pub use rules::{Decision, InvalidPolicy, Jitter, Policy};
-pub use upstream::{Upstream, UpstreamBuilder, WaitingFor};
+pub use upstream::{Hedge, Upstream, UpstreamBuilder, WaitingFor};
 
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
@@ -127,12 +129,13 @@ pub mod __private {
         mem::replace,
         module_path,
         option::Option::{self, None, Some},
+        pin::pin,
         result::Result::{Err, Ok},
         time::Duration,
     };
 
     pub use crate::{
-        __first_cause as first_cause, Attempt, Effect, Jitter, Upstream, Verdict,
+        __first_cause as first_cause, Attempt, Effect, Hedge, Jitter, Upstream, Verdict,
         call::*,
         context::{Commit, makes_keys},
         record::causes,

@@ -1,5 +1,7 @@
 //! Writes the loop. It only moves values about: the runtime makes every decision.
 
+use std::time::Duration;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
@@ -17,7 +19,7 @@ use super::{
     options::{Effect, Options},
     passing::{Passing, Statements},
     settings,
-    values::{is_computed, is_part_of_a_temporary, ungrouped},
+    values::{Value, is_computed, is_part_of_a_temporary, ungrouped},
 };
 
 pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> TokenStream {
@@ -159,19 +161,58 @@ impl Expansion<'_> {
     /// One attempt, in a scope of its own so that its error is gone before the wait.
     fn attempt(&self) -> TokenStream {
         let Self { runtime, .. } = self;
-        let Statements { before_attempt, after_attempt, .. } = &self.arguments;
         let macros = &self.macros.before_attempt;
-        let mut run = self.run();
-        if !before_attempt.is_empty() {
-            // The copies shadow the caller's values only here, since the options below use those.
-            run = code!({ #(#before_attempt)* let result = #run; #after_attempt result });
-        }
+        let (macros, run) = match self.options.hedge.as_ref() {
+            Some(hedge) => (None, self.race(hedge.value.as_ref())),
+            None => (Some(macros), self.with_arguments(self.run())),
+        };
         let (succeeded, failed) = self.settle();
         code!({
             #macros
             match #run {
                 #runtime::Ok(value) => if #succeeded { return call.ok(value); } else { call.hold(value); },
                 #runtime::Err(error) => if let #runtime::Some(error) = #failed { return call.err(error); },
+            }
+        })
+    }
+
+    fn with_arguments(&self, attempt: TokenStream) -> TokenStream {
+        let Statements { before_attempt, after_attempt, .. } = &self.arguments;
+        if before_attempt.is_empty() {
+            return attempt;
+        }
+        // The copies shadow the caller's values only here, since the options use those.
+        code!({ #(#before_attempt)* let result = #attempt; #after_attempt result })
+    }
+
+    /// A hedged attempt.
+    fn race(&self, delay: Option<&Value<Duration>>) -> TokenStream {
+        let (runtime, macros, block) = (self.runtime, &self.macros.before_attempt, self.block());
+        let hedge = match delay {
+            None => quote!(#runtime::Hedge::Auto),
+            Some(Value::Constant(delay)) => quote!(#runtime::Hedge::After(const { #delay })),
+            Some(Value::Literal(delay)) => {
+                let delay = settings::duration(delay, runtime);
+                quote!(#runtime::Hedge::After(#delay))
+            }
+        };
+        let (live, interrupt) = (self.live(None), self.optional(self.interrupt()));
+        let cancel = self.optional(self.options.cancel.as_ref().map(|_| code!(cancel)));
+        let (body, classify) = (self.with_arguments(code!(async move #block)), self.classify());
+        code!({
+            let mut race = #runtime::pin!(#runtime::Race::new(#hedge));
+            loop {
+                match call.race(race.as_mut(), #live, #interrupt, || false).await {
+                    #runtime::Step::Start => {
+                        #macros
+                        let body = #body;
+                        call.start(race.as_mut(), #live, #cancel, body);
+                    }
+                    #runtime::Step::Lost(error) => {
+                        call.lost(race.as_mut(), error, #classify, |error| #runtime::first_cause!(error), #live);
+                    }
+                    #runtime::Step::Ended(result) => break result,
+                }
             }
         })
     }

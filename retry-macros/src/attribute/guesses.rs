@@ -2,7 +2,7 @@
 
 use crate::spelling::nearest;
 
-pub const OPTIONS: [&str; 24] = [
+pub const OPTIONS: [&str; 25] = [
     "effect",
     "transient",
     "repairable",
@@ -23,6 +23,7 @@ pub const OPTIONS: [&str; 24] = [
     "policy",
     "upstream",
     "cost",
+    "hedge",
     "report",
     "nested",
     "name",
@@ -30,7 +31,7 @@ pub const OPTIONS: [&str; 24] = [
 ];
 
 /// What people write, the option they are after, and how to say it here.
-const HABITS: [(&[&str], &str, &str); 14] = [
+const HABITS: [(&[&str], &str, &str); 15] = [
     (
         &["retries", "max_retries", "retry", "times", "max_times", "count", "num_retries"],
         "transient",
@@ -82,6 +83,11 @@ const HABITS: [(&[&str], &str, &str); 14] = [
         &["weight", "tokens"],
         "cost",
         "write `cost = ..`, beside the `upstream` whose limit it counts against",
+    ),
+    (
+        &["hedging", "hedged", "hedge_after", "speculate"],
+        "hedge",
+        r#"write `hedge = "auto"`, or a duration"#,
     ),
     (&["repair", "repairs", "reask"], "repairable", "write `repairable = 1`"),
     (&["borrow", "share", "skip"], "lend", "write `lend(argument)`"),

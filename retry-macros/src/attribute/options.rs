@@ -63,6 +63,8 @@ pub struct Options {
     pub policy: Option<Given<Expr>>,
     pub upstream: Option<Given<Expr>>,
     pub cost: Option<Given<Expr>>,
+    /// With no duration if it is "auto".
+    pub hedge: Option<Given<Option<Value<Duration>>>>,
     pub report_first: bool,
     pub retry_nested: bool,
     pub name: Option<Given<Value<String>>>,
@@ -121,7 +123,7 @@ impl Options {
     }
 
     pub fn retries(&self) -> bool {
-        self.retries_transient() || self.repair().is_some()
+        self.retries_transient() || self.repair().is_some() || self.hedge.is_some()
     }
 
     pub fn lends(&self, argument: &Argument) -> bool {
@@ -227,6 +229,7 @@ impl Options {
             "policy" => self.policy = code()?,
             "upstream" => self.upstream = code()?,
             "cost" => self.cost = Some(Given { span, value: values::number(expr)? }),
+            "hedge" => self.hedge = Some(Given { span, value: values::hedge(expr)? }),
             "report" => self.report_first = flag(&[("last", false), ("first", true)])?,
             "nested" => self.retry_nested = flag(&[("stop", false), ("retry", true)])?,
             "name" => self.name = Some(Given { span, value: values::text(option, expr)? }),

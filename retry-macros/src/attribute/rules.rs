@@ -14,6 +14,7 @@ pub fn check(options: &mut Options, function: &Function, mistakes: &mut Mistakes
     only_pure_is_repaired(options, function, mistakes);
     attempts_of_an_effect_are_alike(options, function, mistakes);
     lent_arguments_exist(options, function, mistakes);
+    twins_can_run(options, function, mistakes);
     mutable_borrows_are_lent(options, function, mistakes);
     delays_agree(options, mistakes);
     settings_are_constant(options, function, mistakes);
@@ -90,6 +91,59 @@ fn lent_arguments_exist(options: &mut Options, function: &Function, mistakes: &m
             }
         }
     }
+}
+
+fn twins_can_run(options: &mut Options, function: &Function, mistakes: &mut Mistakes) {
+    let Some(hedge) = &options.hedge else { return };
+    let impure =
+        EFFECTS.into_iter().find(|(_, it)| Some(*it) == options.effect() && *it != Effect::Pure);
+    let shared = function.arguments.iter().find(|argument| {
+        options.lends(argument) || argument.is_mutable_borrow() && function.mentions.names(argument)
+    });
+    let argument = match &hedge.value {
+        Some(Value::Constant(expr)) => {
+            function.arguments_in(&**expr).first().map(|it| it.written())
+        }
+        _ => None,
+    };
+    let (span, message) = if let Some((effect, _)) = impure {
+        (
+            hedge.span,
+            format!(
+                "`hedge` runs two attempts at once and drops one in mid-flight, which is safe only if they leave nothing behind, and this function is \"{effect}\"\n\
+             remove `hedge`, or move the slow read into a function with `effect = \"pure\"`"
+            ),
+        )
+    } else if !function.is_async {
+        (hedge.span, "a blocking function cannot run two attempts at once, so it cannot have `hedge`; make it `async`".into())
+    } else if let Some(commit) = function.mentions.commit {
+        (commit, "`commit!()` says that output has gone out, and with `hedge` two attempts would both send it\n\
+                  remove `hedge`, or hedge an inner function that returns once it has the first of the output".into())
+    } else if let Some(shared) = shared {
+        options.lend.push(shared.ident.clone());
+        if options.is_unreadable("lend") {
+            return options.hedge = None;
+        }
+        (
+            hedge.span,
+            format!(
+                "`hedge` runs two attempts at once, and they cannot both have `{}` to themselves\n\
+             take it by value or by shared reference, without `lend`, or remove `hedge`",
+                shared.written()
+            ),
+        )
+    } else if let Some(argument) = argument {
+        (
+            hedge.span,
+            format!(
+                "`hedge` is a literal or a constant, and `{argument}` is an argument; to choose it at run time, use `Retrier`"
+            ),
+        )
+    } else {
+        return;
+    };
+    mistakes.at(span, message);
+    options.hedge = None;
 }
 
 fn mutable_borrows_are_lent(options: &mut Options, function: &Function, mistakes: &mut Mistakes) {

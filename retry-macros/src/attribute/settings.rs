@@ -61,6 +61,11 @@ pub fn define(
     }
 }
 
+pub fn duration(duration: &Duration, runtime: &TokenStream) -> TokenStream {
+    let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
+    quote!(#runtime::Duration::new(#seconds, #nanos))
+}
+
 struct Fields<'a> {
     runtime: &'a TokenStream,
     tokens: TokenStream,
@@ -89,10 +94,7 @@ impl Fields<'_> {
 
     fn delays(&mut self, options: &Options) {
         let runtime = self.runtime;
-        let literal = |duration: &Duration| {
-            let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
-            quote!(#runtime::Duration::new(#seconds, #nanos))
-        };
+        let literal = |literal: &Duration| duration(literal, runtime);
         let durations = [
             ("base_delay", false, &options.base_delay),
             ("max_delay", false, &options.max_delay),

@@ -115,6 +115,22 @@ pub fn duration(name: &str, expr: &Expr) -> Result<Value<Duration>> {
     })
 }
 
+/// `None` for "auto".
+pub fn hedge(expr: &Expr) -> Result<Option<Value<Duration>>> {
+    let is_auto = |text: &str| text.trim().eq_ignore_ascii_case("auto");
+    let mistake = || {
+        Error::new_spanned(
+            expr,
+            r#"`hedge` is "auto" or a duration, in quotes, such as `hedge = "2s"`"#,
+        )
+    };
+    match (literal(expr), ungrouped(expr)) {
+        (Some((Lit::Str(text), _)), _) if is_auto(&text.value()) => Ok(None),
+        (None, Expr::Path(word)) if word.path.is_ident("auto") => Err(mistake()),
+        _ => duration("hedge", expr).map(Some).map_err(|_| mistake()),
+    }
+}
+
 fn parse_duration(text: &str) -> Option<Duration> {
     // In lower case, or `1M` would be a month. humantime panics just past `Duration::MAX`.
     std::panic::catch_unwind(|| humantime::parse_duration(&text.trim().to_lowercase()).ok()).ok()?

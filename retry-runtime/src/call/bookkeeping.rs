@@ -70,11 +70,13 @@ impl<D: Describe> CallState<D> {
 
     /// The logs of the calls around this one, outermost first.
     fn logs_around(&self) -> Vec<Arc<Log>> {
-        match &*self.running {
+        let mut logs = match &*self.running {
             Some(running) => running.around.clone(),
             None if context::is_inside() => context::logs(),
             None => Vec::new(),
-        }
+        };
+        logs.retain(|log| log.lock().seat.is_none());
+        logs
     }
 
     #[cold]

@@ -11,7 +11,7 @@ use super::{
     state::{CallState, Describe, Stage},
 };
 use crate::{
-    context::{blocking, in_attempt},
+    context::{self, blocking, in_attempt},
     model::{Classify, Interrupted, Verdict},
     record::causes::Chain,
     rules::{Decision, Reported, Settings},
@@ -21,7 +21,7 @@ use crate::{
 
 /// One call. `V` and `E` hold its value and its errors while it waits, if they can.
 pub struct Call<D: Describe, V, E> {
-    state: CallState<D>,
+    pub(super) state: CallState<D>,
     held: ManuallyDrop<Option<Box<Held<V, E>>>>,
 }
 
@@ -31,7 +31,7 @@ struct Held<V, E> {
 }
 
 /// How a function's errors are made from `Interrupted`, if its options need that.
-type Interrupt<E> = Option<fn(Interrupted) -> <E as Holder>::Item>;
+pub(super) type Interrupt<E> = Option<fn(Interrupted) -> <E as Holder>::Item>;
 type Finished<V, E> = Option<Result<<V as Holder>::Item, <E as Holder>::Item>>;
 
 impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
@@ -55,7 +55,8 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
     #[inline(always)]
     pub fn must_pause(&mut self, live: Live<'_>) -> bool {
         let is_admitted = |upstream: &Upstream, serial: &mut u32| {
-            upstream.try_enter().map(|own| *serial = own).is_some()
+            !(context::has_logs() && upstream.health.is_failing())
+                && upstream.try_enter().map(|own| *serial = own).is_some()
         };
         self.state.progress.is_some()
             || self.state.keeps_books()
@@ -75,7 +76,9 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         Box::pin(async move {
             if self.state.stage == Stage::Waiting {
                 // Boxed again, as most waiting calls need room only for a timer.
-                let refusal = if live.cancel.is_some() || live.upstream.is_some() {
+                let refusal = if let Some(seat) = self.state.begin_wait(live) {
+                    Box::pin(self.state.wait_or_step_aside(seat, live)).await
+                } else if live.cancel.is_some() || live.upstream.is_some() {
                     Box::pin(self.state.take_turn(live)).await
                 } else {
                     self.state.back_off(None).await;
@@ -116,6 +119,11 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         in_attempt(self.attempt(()).call, || blocking(effect, body))
     }
 
+    /// Runs the part of an attempt that comes before its future.
+    pub(crate) fn attempt_begins<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        in_attempt(self.attempt(()).call, work)
+    }
+
     /// An attempt under `timeout`, `deadline` and `cancel`.
     #[inline(always)]
     pub fn attempt_limited<'c, F>(
@@ -123,6 +131,16 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         cancel: Option<&'c CancellationToken>,
         body: F,
     ) -> InAttempt<'_, D, Limit<'c, F>> {
+        let limited = self.limited(cancel, body);
+        self.attempt(limited)
+    }
+
+    #[inline(always)]
+    pub(super) fn limited<'c, F>(
+        &self,
+        cancel: Option<&'c CancellationToken>,
+        body: F,
+    ) -> Limit<'c, F> {
         let state = &self.state;
         let &Settings { timeout, deadline, effect, clock, .. } = state.settings();
         let left = deadline.map(|deadline| deadline.saturating_sub(state.elapsed(state.now())));
@@ -130,7 +148,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
             .chain(timeout.zip(Some(Interrupted::Timeout)))
             .min_by_key(|(allowed, _)| *allowed);
         // Cancellation lets an effect finish.
-        self.attempt(Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable())))
+        Limit::new(body, clock, time, cancel.filter(|_| !effect.is_unrepeatable()))
     }
 
     /// The result of an attempt that a limit has ended.

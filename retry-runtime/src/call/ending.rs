@@ -15,6 +15,13 @@ use crate::{
     time::Clock,
 };
 
+/// What became of the failure that a call passes up.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Inner {
+    pub is_reviewed: bool,
+    pub is_waived: bool,
+}
+
 impl<D: Describe> CallState<D> {
     #[inline(always)]
     pub fn succeeded(&mut self, live: Live<'_>) {
@@ -35,6 +42,7 @@ impl<D: Describe> CallState<D> {
         let tag = doubt.map(|tag| Some(tag.into())).or(failure.map(|it| it.tag.clone()));
         let record = tag.map(|tag| self.record(Outcome::Recovered, tag, doubt.is_some(), false));
         record.iter().for_each(|record| self.file(record, None));
+        self.tell_seats(false, self.settings().effect == Effect::Idempotent);
         let tokens = self.log.as_ref().map(|log| log.lock().now.tokens);
         context::note_tokens(tokens.unwrap_or_default());
         context::known_logs().iter().for_each(|log| log.lock().forgive(|| self.id()));
@@ -47,7 +55,8 @@ impl<D: Describe> CallState<D> {
         outcome: Outcome,
         interrupted: Interrupted,
         last: Option<Kept>,
-        inner_is_reviewed: bool,
+        inner: Inner,
+        live: Live<'_>,
     ) {
         let upstream = self.upstream_use().map(|used| used.address);
         let is_effect = self.settings().effect.is_unrepeatable();
@@ -60,6 +69,8 @@ impl<D: Describe> CallState<D> {
             ),
         };
         progress.stop = Some((outcome, reported));
+        let is_waived = self.hand_on(outcome, &returned.verdict, live);
+        let progress = self.begun_progress();
         // A hand-written loop may return its last error, rather than the one that was chosen.
         let failures = [last.as_ref().unwrap_or(&returned), &returned];
         let give_ups = failures.map(|Kept { attempt, verdict }| GiveUp {
@@ -70,17 +81,25 @@ impl<D: Describe> CallState<D> {
             is_final: progress.spent.has_retried(verdict.class())
                 || matches!(outcome, Outcome::Nested | Outcome::Budget | Outcome::CircuitOpen),
             is_reviewed: false,
+            is_waived,
             upstream,
             proves_refusal: is_effect && !verdict.may_have_applied(),
             at: Instant::now(),
         });
 
-        let wants_review = needs_review(outcome, &returned.verdict, inner_is_reviewed);
+        // A failure that was to be moved on from is this call's to answer for, if it cannot be.
+        let counts_as = if inner.is_waived && outcome == Outcome::Nested {
+            Outcome::Exhausted
+        } else {
+            outcome
+        };
+        let wants_review =
+            !is_waived && needs_review(counts_as, &returned.verdict, inner.is_reviewed);
         let record = self.record(outcome, tag_of(&returned.verdict), self.in_doubt(), wants_review);
         let (record, is_reviewed) =
             self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict));
-        let is_reviewed = is_reviewed || inner_is_reviewed;
-        self.log.iter().for_each(|log| log.lock().books.is_reviewed_inside = inner_is_reviewed);
+        let is_reviewed = is_reviewed || inner.is_reviewed;
+        self.log.iter().for_each(|log| log.lock().books.is_reviewed_inside = inner.is_reviewed);
         self.leave(record, self.own_trace(), is_reviewed, false);
         for give_up in give_ups {
             context::each_log(|log| {
@@ -109,6 +128,13 @@ impl<D: Describe> CallState<D> {
             self.stage != Stage::Waiting && self.settings().effect.is_unrepeatable();
         let is_cut_short =
             may_be_applying || self.log.as_ref().is_some_and(|log| log.lock().hides_effect());
+        let is_idempotent = self.settings().effect == Effect::Idempotent;
+        if is_idempotent
+            && (self.stage != Stage::Waiting
+                || self.progress.as_ref().is_some_and(|it| it.is_unproven))
+        {
+            self.tell_seats(false, true);
+        }
         let has_news = is_cut_short || self.progress.is_some();
         let record = has_news.then(|| self.file_drop(is_cut_short)).flatten();
         let trace = if may_be_applying { Trace::Doubt } else { self.own_trace() };
@@ -146,8 +172,13 @@ impl<D: Describe> CallState<D> {
         {
             context::each_log(|log| log.now.not_before = log.now.not_before.max(Some(until)));
         }
-        let failure = progress.journal.last()?;
-        let tag = cause.unwrap_or_else(|| failure.tag.clone());
+        let last = progress.journal.last().map(|failure| failure.tag.clone());
+        if progress.is_aside {
+            let record = self.record(Outcome::PassedOver, last.flatten(), in_doubt, false);
+            self.file(&record, None);
+            return Some(record);
+        }
+        let tag = cause.unwrap_or(last?);
         // A retry that was only planned has not been used.
         let retries = progress.spent.transient.saturating_sub((stage == Stage::Waiting).into());
         let record = self.record(Outcome::Dropped, tag, in_doubt, false);

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    ending::Inner,
     live::Live,
     past::{Past, Retrying},
     sharing::address,
@@ -114,6 +115,7 @@ impl<D: Describe> CallState<D> {
         progress.advice = progress.advice.or(advice);
         progress.key_changed |= live.key_changed;
         let may_have_applied = verdict.may_have_applied() || attempted.inside.left_something();
+        progress.is_unproven |= may_have_applied || attempted.was_answered;
         let is_preferred = progress.choice.prefers(&settings, &failure, may_have_applied);
         if is_preferred {
             progress.journal.pin_last();
@@ -122,6 +124,12 @@ impl<D: Describe> CallState<D> {
         // An attempt that can differ may go to another service.
         let heeds_inner = !settings.retry_nested;
         let owed = attempted.not_before.filter(|until| heeds_inner && *until > now);
+        // A twin that failed earlier may have had a hint.
+        let owed = owed.max(
+            progress
+                .not_before
+                .filter(|it| *it > now && !progress.is_skipped && progress.has_twins),
+        );
         let spent = progress.spent;
         let hint = self.hint(verdict, live).max(owed.map_or(Duration::ZERO, |until| until - now));
         self.progress(now).not_before = (!hint.is_zero()).then(|| after(now, hint));
@@ -170,7 +178,11 @@ impl<D: Describe> CallState<D> {
                 // A token that ends a call which could have gone on makes the error `Cancelled`.
                 let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
                 let why = if by_token { Interrupted::Cancelled } else { Interrupted::Deadline };
-                self.give_up(outcome, why, Some(failure), passed_up(|inner| inner.is_reviewed));
+                let inner = Inner {
+                    is_reviewed: passed_up(|inner| inner.is_reviewed),
+                    is_waived: passed_up(|inner| inner.is_waived),
+                };
+                self.give_up(outcome, why, Some(failure), inner, Live { upstream, ..live });
             }
         }
         (decision, slot)

@@ -24,8 +24,10 @@ mod live;
 mod past;
 mod pause;
 mod probe;
+mod race;
 mod sharing;
 mod state;
+mod succession;
 
 pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
 pub(crate) use driver::Call;
@@ -33,4 +35,5 @@ pub(crate) use failure::Failed;
 pub use live::Live;
 pub use past::{Attempt, OwnedAttempt, Retrying};
 pub use probe::Unsendable;
+pub use race::{Race, Step};
 pub(crate) use state::{CallState, Describe, Stage};

@@ -1,17 +1,31 @@
 //! The time between attempts: the backoff, and the upstream's line.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use super::{
+    ending::Inner,
     live::Live,
     state::{CallState, Describe, Stage},
 };
 use crate::{
+    context::{self, Log},
     rules::{Refusal, objection_to_start},
-    time::{Limit, Timer, after, skips_waits},
+    time::{Clock, Limit, Timer, after, skips_waits},
 };
 
 impl<D: Describe> CallState<D> {
+    /// Tells the attempts around the call that it waits. Gives the seat that it may have to step aside in.
+    pub(super) fn begin_wait(&self, live: Live<'_>) -> Option<Arc<Log>> {
+        if !context::is_inside() {
+            return None;
+        }
+        if self.progress.is_some() || live.upstream.is_some() {
+            context::each_log(|log| log.now.has_waited = true);
+        }
+        // A thread that waits cannot go on to another call.
+        self.replaceable_seat().filter(|_| self.settings().clock == Clock::Async)
+    }
+
     /// Begins the attempt whose wait is over, or ends the call.
     pub(super) fn start_or_stop(&mut self, live: Live<'_>, refusal: Option<Refusal>) {
         let now = self.now();
@@ -23,7 +37,7 @@ impl<D: Describe> CallState<D> {
             None => self.begin_attempt(now),
             Some((outcome, interrupted)) => {
                 self.close_wait(now);
-                self.give_up(outcome, interrupted, None, false);
+                self.give_up(outcome, interrupted, None, Inner::default(), live);
             }
         }
     }

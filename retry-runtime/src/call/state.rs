@@ -134,6 +134,11 @@ pub(super) struct Progress {
     /// An attempt failed after an effect inside it.
     pub half_done: bool,
     pub key_changed: bool,
+    /// Some failure did not prove that nothing was applied.
+    pub is_unproven: bool,
+    /// It is letting another call of a `failover` go first.
+    pub is_aside: bool,
+    pub has_twins: bool,
     pub advice: Option<Advice>,
     /// Retries used in earlier attempts around the call, whose logs may be out of reach when it is dropped.
     pub used_before: u32,

@@ -17,6 +17,8 @@ pub(crate) struct GiveUp {
     /// It was retried in vain, or refused to protect the service.
     pub is_final: bool,
     pub is_reviewed: bool,
+    /// It would be in review, but that `failover` had another call to make.
+    pub is_waived: bool,
     /// The address of the inner call's upstream.
     pub upstream: Option<usize>,
     /// It is an effect's, and proves that the effect was not applied.

@@ -11,6 +11,7 @@ use super::{
     books::Books,
     effects::Effects,
     give_up::{GaveUp, GiveUp},
+    seat::Seat,
 };
 use crate::{
     model::{Allowances, Effect, Tokens, Verdict},
@@ -42,6 +43,7 @@ pub(crate) struct Entries {
     pub now: Attempted,
     pub effects: Effects,
     pub books: Books,
+    pub seat: Option<Box<Seat>>,
     /// Known once a poll has ended.
     pub owner: Option<Owner>,
     /// From the latest response, until the call's upstream is told.
@@ -54,9 +56,9 @@ pub(crate) struct Entries {
     pub(super) succeeded: Option<bool>,
 }
 
-/// What a request needs to know of a call around it.
+/// What an inner call may need to know of one around it.
 #[derive(Clone)]
-#[cfg_attr(not(feature = "middleware"), expect(dead_code))]
+#[cfg_attr(not(feature = "middleware"), expect(dead_code, reason = "only the client reads it all"))]
 pub(crate) struct Owner {
     pub effect: Effect,
     pub retries: u32,
@@ -86,6 +88,8 @@ pub(crate) struct Attempted {
     /// The tag of the status that our client has just returned, and its verdict on the whole response.
     pub judged: Option<(String, Verdict)>,
     pub tokens: Tokens,
+    /// An inner call has had to wait, so the attempt is not slow by chance.
+    pub has_waited: bool,
 }
 
 impl Entries {
@@ -133,6 +137,11 @@ impl Entries {
     /// Whether a failure of this call would leave an effect that no record tells of.
     pub const fn hides_effect(&self) -> bool {
         self.effects.any_succeeded() || self.running > 0
+    }
+
+    /// Whether running the attempt's body a second time now could do something twice.
+    pub const fn has_begun_effect(&self) -> bool {
+        self.running > 0 || self.now.inside.left_something()
     }
 
     pub const fn has_ended(&self) -> bool {

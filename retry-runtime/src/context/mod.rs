@@ -9,6 +9,7 @@ mod effects;
 mod give_up;
 mod log;
 mod report;
+mod seat;
 mod spawn;
 mod stack;
 
@@ -18,14 +19,16 @@ pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
 pub(crate) use give_up::{Filed, GaveUp, GiveUp};
 pub(crate) use log::{Attempted, Log};
+#[cfg(feature = "reqwest")]
+pub(crate) use report::innermost;
 pub use report::makes_keys;
 pub(crate) use report::{
-    Running, each_log, gave_up_before, hand_over, innermost, note_allowances, note_fresh_key,
-    note_tokens,
+    Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key, note_tokens,
 };
+pub(crate) use seat::{Aside, Candidacy, SteppedAside, each_seat, replaceable_seat};
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
 pub(crate) use stack::{
     LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs, logs,
 };
 #[cfg(feature = "middleware")]
-pub(crate) use {log::Owner, stack::blocking_effect};
+pub(crate) use {log::Owner, report::call_logs, stack::blocking_effect};

@@ -26,8 +26,15 @@ pub(crate) fn note_fresh_key() {
 /// Reports to the nearest attempt around this code, if there is one.
 pub(crate) fn innermost(report: impl FnOnce(&mut Entries)) {
     if is_inside() {
-        logs().last().inspect(|log| report(&mut log.lock()));
+        call_logs().last().inspect(|log| report(&mut log.lock()));
     }
+}
+
+/// The logs around this code, without those of `failover`.
+pub(crate) fn call_logs() -> Vec<Arc<Log>> {
+    let mut logs = logs();
+    logs.retain(|log| log.lock().seat.is_none());
+    logs
 }
 
 /// A call with no upstream passes it on in the same way.

@@ -28,6 +28,7 @@ use super::{classify::Classify, verdict::Verdict};
 /// # }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
 pub enum Interrupted {
     /// One attempt ran past `timeout`.
     #[error("the attempt timed out")]
@@ -44,6 +45,9 @@ pub enum Interrupted {
     /// The upstream's breaker is open.
     #[error("the service is down, and its circuit breaker is open")]
     CircuitOpen,
+    /// [`failover`](crate::failover) was given no calls.
+    #[error("`failover` was given an empty list, so there was no call to make")]
+    NoCalls,
 }
 
 #[diagnostic::do_not_recommend]
@@ -55,6 +59,7 @@ impl Classify for Interrupted {
             Self::Cancelled => Verdict::cancelled().with_tag("cancelled"),
             Self::Throttled => Verdict::throttled().with_tag("throttled").not_applied(),
             Self::CircuitOpen => Verdict::transient().with_tag("circuit_open").not_applied(),
+            Self::NoCalls => Verdict::deterministic().with_tag("no_calls").not_applied(),
         }
     }
 }

@@ -41,6 +41,8 @@ pub enum Outcome {
     Nested,
     /// A retry would have repeated an effect inside the attempt.
     NestedEffect,
+    /// `failover` made another call, rather than let this one wait or try a failing upstream.
+    PassedOver,
     /// The upstream's retry budget was spent.
     Budget,
     /// The upstream's breaker was open.
@@ -67,6 +69,7 @@ impl Outcome {
             Self::Unfinished => "unfinished",
             Self::Nested => "nested",
             Self::NestedEffect => "nested_effect",
+            Self::PassedOver => "passed_over",
             Self::Budget => "budget",
             Self::CircuitOpen => "circuit_open",
         }

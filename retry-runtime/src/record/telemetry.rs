@@ -26,6 +26,13 @@ pub(crate) fn retrying(function: &Cow<'static, str>, failure: &Failure, wait: Du
     super::metrics::count("retry_retries_total", function, Some(("class", failure.class.as_str())));
 }
 
+#[expect(clippy::ptr_arg, reason = "a borrowed name is known to come from the source code")]
+pub(crate) fn hedging(function: &Cow<'static, str>, after: Duration) {
+    tracing::debug!(target: "retry::hedging", function = &**function, after_ms = millis(after), "hedging");
+    #[cfg(feature = "metrics")]
+    super::metrics::count("retry_hedges_total", function, None);
+}
+
 pub(crate) fn ended(record: &Record) {
     // The message goes with the tag, which for a call in doubt is not the last failure's.
     let tagged = record.failures.iter().rfind(|failure| failure.tag == record.tag);

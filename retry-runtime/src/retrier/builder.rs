@@ -9,7 +9,7 @@ use crate::{
     key::{AsKey, KeyRef},
     model::{Effect, Verdict},
     rules::{Policy, Settings},
-    upstream::{Cost, Upstream},
+    upstream::{Cost, Hedge, Upstream},
 };
 
 /// One call, with a name, an effect or options that are known only at run time.
@@ -23,6 +23,7 @@ pub struct Retrier<S = (), C = (), H = ()> {
     pub(super) stepped: Stepped,
     /// The policy's `timeout` and `deadline`.
     pub(super) limits: [Option<Duration>; 2],
+    pub(super) hedge: Option<Hedge>,
     pub(super) live: S,
     pub(super) classify: C,
     pub(super) on_retry: H,
@@ -51,7 +52,7 @@ impl Retrier {
         }
         let stepped =
             Stepped { call, commit: Commit::new(), waiting_since: None, was_polled: true };
-        Self { stepped, limits: [None; 2], live: (), classify: (), on_retry: () }
+        Self { stepped, limits: [None; 2], hedge: None, live: (), classify: (), on_retry: () }
     }
 }
 
@@ -110,6 +111,17 @@ impl<S, C, H> Retrier<S, C, H> {
         self.map(|live, c, h| (Live { cost: Some(cost.cost()), ..live.into() }, c, h))
     }
 
+    /// Starts a twin beside a slow attempt, like `hedge = ..`. It takes a `Duration` or [`Hedge::Auto`],
+    /// and applies only to a pure call's [`run`](Self::run).
+    #[must_use]
+    pub fn hedge<'a>(mut self, hedge: impl Into<Hedge>) -> Retrier<Live<'a>, C, H>
+    where
+        S: Into<Live<'a>>,
+    {
+        self.hedge = Some(hedge.into());
+        self.map(|live, c, h| (live.into(), c, h))
+    }
+
     /// Ends the call once `token` is cancelled, like `cancel = token`.
     #[cfg(feature = "cancel")]
     #[must_use]
@@ -134,7 +146,14 @@ impl<S, C, H> Retrier<S, C, H> {
 
     fn map<S2, C2, H2>(self, change: impl FnOnce(S, C, H) -> (S2, C2, H2)) -> Retrier<S2, C2, H2> {
         let (live, classify, on_retry) = change(self.live, self.classify, self.on_retry);
-        Retrier { stepped: self.stepped, limits: self.limits, live, classify, on_retry }
+        Retrier {
+            stepped: self.stepped,
+            limits: self.limits,
+            hedge: self.hedge,
+            live,
+            classify,
+            on_retry,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{error::Error, fmt::Display, future::ready};
 
 use super::builder::{Given, Retrier};
 use crate::{
-    call::{Call, Live, OwnedAttempt, Retrying},
+    call::{Call, Live, OwnedAttempt, Race, Retrying, Step},
     context::{NumberedCommit, blocking},
     model::{Classify, Interrupted, Verdict},
     time::{Clock, block_on},
@@ -99,6 +99,7 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
     {
         let described = self.stepped.hand_over(clock, self.limits);
         let (live, classifier, mut hook) = (self.live.into(), self.classify, self.on_retry);
+        let hedge = self.hedge.filter(|_| clock == Clock::Async);
         async move {
             let (mut call, commit) =
                 (Call::<_, Option<T>, Option<E>>::new(described), NumberedCommit::new());
@@ -108,11 +109,38 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
                 {
                     return result;
                 }
-                let (own, attempt) =
-                    (OwnedAttempt { past: call.past(), commit: commit.number }, &mut attempt);
-                let result =
-                    call.attempt_limited(live.cancel, async move { attempt(own).await }).await;
-                match result.unwrap_or_else(|why| call.interrupted(why, E::from)) {
+                let (past, attempt) = (call.past(), &mut attempt);
+                let own = OwnedAttempt { past, commit: commit.number };
+                let result = if let Some(hedge) = hedge {
+                    // Boxed, so that it takes no room in a call that is not hedged.
+                    let mut race = Box::pin(Race::new(hedge));
+                    loop {
+                        match call
+                            .race(race.as_mut(), live, Some(E::from), || commit.is_set())
+                            .await
+                        {
+                            Step::Start => {
+                                let body = call.attempt_begins(|| attempt(own.clone()));
+                                call.start(race.as_mut(), live, live.cancel, body);
+                            }
+                            Step::Lost(error) => {
+                                call.lost(
+                                    race.as_mut(),
+                                    error,
+                                    |it| classifier.verdict(it),
+                                    C::source,
+                                    live,
+                                );
+                            }
+                            Step::Ended(result) => break result,
+                        }
+                    }
+                } else {
+                    let body = async move { attempt(own).await };
+                    let result = call.attempt_limited(live.cancel, body).await;
+                    result.unwrap_or_else(|why| call.interrupted(why, E::from))
+                };
+                match result {
                     Ok(value) if call.succeeded(live) => return Ok(value),
                     Ok(value) => call.hold(value),
                     Err(error) => {

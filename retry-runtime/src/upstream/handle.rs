@@ -13,6 +13,8 @@ use std::{
 
 use super::{
     caller::{Caller, Ticket},
+    health::Health,
+    hedges::Hedges,
     line::Line,
     standing::Standing,
     state::{State, WaitingFor},
@@ -55,6 +57,8 @@ pub struct Upstream {
     is_calm: AtomicBool,
     /// Successes that a budget or a breaker has not heard of, if there is one.
     successes: Option<AtomicU32>,
+    pub(crate) health: Health,
+    pub(crate) hedges: Hedges,
     locked: Mutex<Locked>,
 }
 
@@ -77,6 +81,8 @@ impl Upstream {
             is_open: AtomicBool::new(is_open),
             is_calm: AtomicBool::new(is_open),
             successes: if counts { Some(AtomicU32::new(0)) } else { None },
+            health: Health::new(),
+            hedges: Hedges::new(),
             locked: Mutex::new(Locked {
                 state,
                 line,
@@ -112,8 +118,21 @@ impl Upstream {
         self.is_open.load(Relaxed).then(|| (self.sent.fetch_add(1, Relaxed) + 1) as u32)
     }
 
+    /// About how long a call would wait in line, or `None` in a hold.
+    pub(crate) fn wait_in_line(&self, clock: Clock, cost: Option<f32>) -> Option<Duration> {
+        if self.is_open.load(Relaxed) {
+            return Some(Duration::ZERO);
+        }
+        self.update(clock, |Locked { state, line, now, .. }| {
+            let first = (state.next_turn(cost.map(f64::from), *now).0 - *now).max(0.0);
+            let wait = Duration::try_from_secs_f64(first + line.len() as f64 / state.pace.rate());
+            state.hold.is_none().then(|| wait.unwrap_or(Duration::MAX))
+        })
+    }
+
     #[inline]
     pub(crate) fn succeeded(&self, clock: Clock, ticket: impl FnOnce() -> Ticket) {
+        self.health.answered();
         if !self.is_calm.load(Relaxed) {
             let ticket = ticket();
             self.update(clock, |locked| locked.state.succeeded(ticket, locked.now));

@@ -86,7 +86,7 @@ impl Judgement {
 
 /// The calls around this code, the nearest first. A blocking one is not known.
 async fn owners() -> Vec<Owner> {
-    let (logs, is_blocking) = (context::logs(), context::blocking_effect().is_some());
+    let (logs, is_blocking) = (context::call_logs(), context::blocking_effect().is_some());
     let is_known = || is_blocking || logs.last().is_none_or(|log| log.lock().owner.is_some());
     for _ in (0..YIELDS).take_while(|_| !is_known()) {
         tokio::task::yield_now().await;

@@ -1,0 +1,10 @@
+use retry_runtime::retry;
+use std::io;
+
+#[retry(effect = "pure")]
+pub async fn ask() -> io::Result<()> {
+    commit!();
+    Ok(())
+}
+
+fn main() {}
