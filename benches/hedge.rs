@@ -13,7 +13,7 @@ use std::{
 
 use futures::{StreamExt, future::poll_fn, stream};
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
-use retry_runtime::{Classified, Upstream, Verdict, failover, retry};
+use retry_runtime::{ClassifyExt, Upstream, Verdict, failover, retry};
 use tokio::time::{Instant, sleep, timeout};
 use tower::{Service, hedge};
 
@@ -51,9 +51,8 @@ impl Model {
     async fn request(&self) -> anyhow::Result<()> {
         self.requests.fetch_add(1, Relaxed);
         sleep(self.latency()).await;
-        let failed =
-            |verdict: &Verdict| Classified::new(io::Error::other("refused"), verdict.clone());
-        self.failure.as_ref().map_or(Ok(()), |verdict| Err(failed(verdict).into()))
+        let Some(verdict) = &self.failure else { return Ok(()) };
+        Ok(Err(io::Error::other("refused")).classify_as(verdict.clone())?)
     }
 
     #[retry(effect = "pure", hedge = "auto", upstream = self.upstream)]

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Runs the pipeline example against a real llama.cpp server: while it loads, with a wrong key,
-# with too long a prompt, and until the model writes a reply that needs repair.
+# Runs the pipeline and stream examples against a real llama.cpp server: while it loads, with a wrong
+# key, with too long a prompt, until a reply needs repair, behind a dead port, and while it is killed.
 #
 # Usage: scripts/llama-check.sh MODEL.gguf
 #
 # Needs llama-server, curl and jq on PATH. Use a small model, such as SmolLM2-360M-Instruct: a
 # large one may never write an invalid reply. LLAMA_PORT (18080) and LLAMA_THREADS (1) are optional.
+# The port after LLAMA_PORT must be free too.
 set -euo pipefail
 
 fail() {
@@ -22,8 +23,11 @@ model=$(realpath "$1")
 port=${LLAMA_PORT:-18080}
 
 cd "$(dirname "$0")/.."
-pipeline=$(cargo build --all-features --example pipeline --message-format json-render-diagnostics |
-  jq -r 'select(.target.name == "pipeline") | .executable // empty')
+built=$(cargo build --all-features --examples --bins --message-format json-render-diagnostics)
+program() {
+  jq -r --arg name "$1" 'select(.target.name == $name) | .executable // empty' <<<"$built"
+}
+pipeline=$(program pipeline) stream=$(program stream) review=$(program retry-review)
 
 work=$(mktemp -d)
 server=
@@ -57,7 +61,8 @@ await_health() {
   done
 }
 
-if health; then fail "port $port is in use; set LLAMA_PORT"; fi
+dead=$((port + 1))
+if health || port=$dead health; then fail "port $port or $dead is in use; set LLAMA_PORT"; fi
 llama-server -m "$model" --host 127.0.0.1 --port "$port" --offline --no-ui --api-key right-key \
   -c 1024 -n 200 -np 1 -t "${LLAMA_THREADS:-1}" >server.log 2>&1 &
 server=$!
@@ -78,4 +83,19 @@ for run in {1..20}; do
 done
 expect "An invalid reply, on run $run" 'retry +repairable' "$timeline"
 
-printf '\nAll four checks passed.\n'
+expect "Its tokens" 'summarize +repairable +[1-9][0-9]* +[1-9][0-9]+ +[1-9][0-9]*$' \
+  "$("$review" tally | sed -n '/TOKENS/,/^$/p')"
+
+expect "A failover from a dead port" '^\[whole\]' \
+  "$(PROMPT='What is the capital of France?' "$stream" "http://127.0.0.1:$dead/v1" "$OPENAI_BASE_URL")"
+
+PROMPT='Write a long story about the sea.' "$stream" "$OPENAI_BASE_URL" >story.txt &
+reader=$!
+until (($(wc -c <story.txt) > 20)) || ! kill -0 "$reader" 2>/dev/null; do sleep 0.01; done
+kill -9 "$server"
+wait "$server" 2>/dev/null || true
+server=
+wait "$reader"
+expect "A stream whose server is killed" 'after 1 attempt \(committed\)' "$(cat story.txt)"
+
+printf '\nAll seven checks passed.\n'

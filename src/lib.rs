@@ -19,6 +19,7 @@ doctests! {
     limits: "docs/limits.md",
     llm_repair: "docs/llm-repair.md",
     migrating: "docs/migrating.md",
+    models: "docs/models.md",
     options: "docs/options.md",
     review: "docs/review.md",
     telemetry: "docs/telemetry.md",

@@ -8,9 +8,9 @@ use std::{
 
 use syn::{Item, UseTree, Visibility};
 
-const LAYERS: [&str; 13] = [
-    "testing", "wire", "retrier", "call", "key", "context", "upstream", "rules", "record",
-    "classify", "time", "model", "redact",
+const LAYERS: [&str; 14] = [
+    "testing", "wire", "failover", "retrier", "call", "key", "context", "upstream", "rules",
+    "record", "classify", "time", "model", "redact",
 ];
 
 type Module = Vec<String>;

@@ -58,7 +58,7 @@ async fn a_rate_limit_is_waited_out() {
     let nginx = Nginx::new();
     let burst = futures::future::join_all((0..20).map(|_| nginx.get("/limited"))).await;
     let verdict = burst.into_iter().find_map(Result::err).expect("a burst is limited").classify();
-    assert!(verdict.is_throttled() && verdict.lacks_proof(), "{verdict:?}");
+    assert!(verdict.is_throttled() && verdict.may_have_applied(), "{verdict:?}");
 
     // Of two calls in a row, at least one meets the limit.
     let (statuses, records) =

@@ -20,6 +20,7 @@ pages! {
     classifying: "classifying.md",
     verdicts: "verdicts.md",
     client: "client.md",
+    models: "models.md",
     llm_repair: "llm-repair.md",
     json: "json.md",
     batches: "batches.md",

@@ -3,8 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
+use futures::FutureExt;
 use metrics::{
     Counter, CounterFn, Gauge, Histogram, HistogramFn, Key, KeyName, Metadata, Recorder,
     SharedString, Unit,
@@ -76,6 +78,10 @@ async fn the_metrics_are_those_that_the_manual_shows() {
     for failures in 0..3 {
         let _ = charge(&Script::transient(failures)).await;
     }
+    let mut takes = [2, 1].map(Duration::from_secs).into_iter();
+    let slow_once = |_| tokio::time::sleep(takes.next().unwrap()).map(std::io::Result::Ok);
+    let hedged = Retrier::new("search", Effect::Pure).hedge(Duration::from_millis(1500));
+    hedged.run(slow_once).await.unwrap();
     let shown: Vec<_> = MANUAL.lines().filter(|line| line.starts_with("retry_")).collect();
     assert_eq!(sums.lines(), shown);
     let name = |line: &'static str| line.split(['{', '`']).find(|it| it.starts_with("retry_"));

@@ -4,6 +4,7 @@
 //! the running code, and a call reports to all of them, so no layer has to pass anything on.
 
 mod books;
+mod candidacy;
 mod commit;
 mod effects;
 mod give_up;
@@ -14,6 +15,7 @@ mod spawn;
 mod stack;
 
 pub(crate) use books::Cause;
+pub(crate) use candidacy::{Candidacy, SteppedAside, each_seat, replaceable_seat};
 pub use commit::Commit;
 pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
@@ -25,7 +27,7 @@ pub use report::makes_keys;
 pub(crate) use report::{
     Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key, note_tokens,
 };
-pub(crate) use seat::{Aside, Candidacy, SteppedAside, each_seat, replaceable_seat};
+pub(crate) use seat::Aside;
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};
 pub(crate) use stack::{
     LogOwner, apart, blocking, has_logs, in_attempt, is_inside, known_logs, logs,

@@ -124,7 +124,7 @@ impl Racing {
             sorted.sort_unstable();
             let at = |percent: usize| sorted[(sorted.len() - 1) * percent / 100];
             // Stragglers may reach below the 97th percentile, and steady times leave no room above the 90th.
-            let usual = at(97).clamp(at(90).mul_f64(1.25), at(90).saturating_mul(2));
+            let usual = at(97).clamp(at(90).mul_f64(1.3), at(90).saturating_mul(2));
             function.learned = Some((usual, at(100)));
         }
     }

@@ -5,6 +5,8 @@ mod client;
 mod completion;
 mod limits;
 #[cfg(feature = "reqwest")]
+mod reading;
+#[cfg(feature = "reqwest")]
 mod response;
 #[cfg(feature = "reqwest")]
 mod stream;

@@ -11,7 +11,7 @@ use std::{
 use futures_core::Stream;
 use reqwest::Response;
 
-use super::response::{Unread, from_host, next_chunk};
+use super::reading::{Unread, from_host, next_chunk};
 use crate::{
     classify::{http::HttpError, llm::events::Events},
     context,

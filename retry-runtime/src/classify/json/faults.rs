@@ -8,6 +8,8 @@ use super::{digest::lenient, patches::Patches, strict};
 const MOST_FAULTS: usize = 10;
 /// A fault takes up to three readings to patch over, unless it is deep in types that allow no blank.
 const MOST_READINGS: usize = 4 * MOST_FAULTS;
+/// Of a path or a message, which can quote a value of any size, this much is kept at each end.
+const KEPT_BYTES: usize = 300;
 
 pub(super) struct Fault {
     pub path: Path,
@@ -60,5 +62,14 @@ fn first_fault<'a, T: Deserialize<'a>, D: Deserializer<'a>>(
     let parser = serde_path_to_error::Deserializer::new(parser, &mut track);
     let message = strict::deserialize::<T, _>(parser, Some(patches)).err()?.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    Some(Fault { path: track.path(), message: super::feedback::abridge(message) })
+    Some(Fault { path: track.path(), message: abridge(message) })
+}
+
+pub(super) fn abridge(text: &str) -> String {
+    if text.len() <= 2 * KEPT_BYTES {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(KEPT_BYTES), text.ceil_char_boundary(text.len() - KEPT_BYTES));
+    format!("{}…{}", &text[..head], &text[tail..])
 }

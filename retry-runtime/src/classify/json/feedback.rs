@@ -5,7 +5,7 @@ use serde_path_to_error::Segment;
 
 use super::{
     digest::digest,
-    faults::{Fault, faults},
+    faults::{Fault, abridge, faults},
     probe,
     read::is_array_for_object,
     scan::Piece,
@@ -13,8 +13,6 @@ use super::{
 use crate::{classify::invalid::Invalid, redact::shorten};
 
 const MAX_TAG_BYTES: usize = 100;
-/// Of a path or a message, which can quote a value of any size, this much is kept at each end.
-const KEPT_BYTES: usize = 300;
 
 pub(super) fn cut_off() -> Invalid {
     Invalid::new("the reply was cut off before the end of its JSON; send all of it, more briefly")
@@ -84,13 +82,4 @@ fn tag<'a, T: Deserialize<'a>>(fault: &Fault) -> String {
         "" | "*" | "[]" => "json_shape".to_owned(),
         named => shorten(named.to_owned(), MAX_TAG_BYTES),
     }
-}
-
-pub(super) fn abridge(text: &str) -> String {
-    if text.len() <= 2 * KEPT_BYTES {
-        return text.to_owned();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(KEPT_BYTES), text.ceil_char_boundary(text.len() - KEPT_BYTES));
-    format!("{}…{}", &text[..head], &text[tail..])
 }

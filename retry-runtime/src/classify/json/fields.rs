@@ -12,7 +12,7 @@ use serde::{
     },
 };
 
-use super::{blank::Blank, patches::Patches, strict::Strict};
+use super::{blank::Blank, patches::Patches};
 
 /// A schema and a tool call keep the fields under one of these, and have a `title` or `name` of their own.
 const ENVELOPES: [&str; 5] = ["properties", "arguments", "parameters", "args", "input"];
@@ -63,18 +63,13 @@ impl<'de, 'p, A: MapAccess<'de>> Fields<'de, 'p, A> {
         field.map(Some)
     }
 
-    /// The next key of the object that is not left out, and then those that are to be blank.
+    /// The keys of the object, and then those that are to be blank.
     fn next_patched_key(&mut self) -> Result<Option<Cow<'de, str>>, A::Error> {
         let Some((patches, object)) = self.patches else { return Ok(None) };
-        if self.blanks.is_none() {
-            while let Some(Key(key)) = self.entries.next_key()? {
-                if !patches.omits_next() {
-                    return Ok(Some(key));
-                }
-                self.entries.next_value::<IgnoredAny>()?;
-                patches.note_omission();
-                self.keys += 1;
-            }
+        if self.blanks.is_none()
+            && let Some(Key(key)) = self.entries.next_key()?
+        {
+            return Ok(Some(key));
         }
         let given = self.blanks.map_or(0, |given| given + 1);
         self.blanks = Some(given);
@@ -109,13 +104,13 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<'de, '_, A> {
         }
         // serde's derive reads the value of an unknown key as `IgnoredAny`, which takes no room.
         if size_of::<S::Value>() > 0 || self.names.contains(&self.key) {
-            return self.entries.next_value_seed(Strict(seed, patches));
+            return self.entries.next_value_seed(seed);
         }
         self.unknown += 1;
         if !ENVELOPES.contains(&self.key) {
-            return self.entries.next_value_seed(Strict(seed, patches));
+            return self.entries.next_value_seed(seed);
         }
-        let held = self.entries.next_value_seed(Strict(Envelope(self.names), patches))?;
+        let held = self.entries.next_value_seed(Envelope(self.names))?;
         self.enveloped = self.enveloped.max(held);
         seed.deserialize(().into_deserializer())
     }
@@ -162,7 +157,7 @@ impl fmt::Display for Misplaced {
     }
 }
 
-pub(super) struct Key<'de>(pub Cow<'de, str>);
+struct Key<'de>(Cow<'de, str>);
 
 impl<'de> Deserialize<'de> for Key<'de> {
     #[inline]

@@ -7,10 +7,7 @@ use serde::{
     de::{DeserializeSeed, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor},
 };
 
-use super::{
-    fields::{Fields, Key},
-    patches::Patches,
-};
+use super::{fields::Fields, patches::Patches};
 
 /// Reads a `T`, but fills no struct from an object that was [meant for another](Fields).
 #[inline]
@@ -22,7 +19,7 @@ pub(super) fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 }
 
 /// Any of serde's parts, with the same part inside.
-pub(super) struct Strict<'p, X>(pub X, pub Option<&'p Patches>);
+struct Strict<'p, X>(X, Option<&'p Patches>);
 
 impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Strict<'_, S> {
     type Value = S::Value;
@@ -115,7 +112,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Strict<'_, Visit<V>> {
         match self.0 {
             Visit(visitor, []) => visitor.visit_map(Strict(entries, self.1)),
             Visit(visitor, names) => {
-                let mut fields = Fields::new(entries, names, self.1);
+                let mut fields = Fields::new(Strict(entries, self.1), names, self.1);
                 let value = visitor.visit_map(&mut fields)?;
                 fields.check().map(|()| value)
             }
@@ -153,7 +150,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Strict<'_, A> {
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
         while let Some(patches) = self.1.filter(|patches| patches.omits_next()) {
-            let Some((Key(_), IgnoredAny)) = self.0.next_entry()? else { return Ok(None) };
+            let Some((IgnoredAny, IgnoredAny)) = self.0.next_entry()? else { return Ok(None) };
             patches.note_omission();
         }
         self.0.next_key_seed(seed)

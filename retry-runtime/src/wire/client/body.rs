@@ -12,7 +12,10 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use reqwest::{Response, ResponseBuilderExt};
 
-use crate::wire::response::{ERROR_BODY_LIMIT, ERROR_BODY_TIME, within};
+use crate::wire::{
+    reading::within,
+    response::{ERROR_BODY_LIMIT, ERROR_BODY_TIME},
+};
 
 /// Gives the response back, with the start of its body and whether that is all of it.
 pub(super) async fn peek(response: Response, time: Option<Duration>) -> (Response, Vec<u8>, bool) {

@@ -29,7 +29,8 @@ use crate::{
     upstream::Upstream,
     wire::{
         limits::report_rate_limits,
-        response::{Judged, from_host, note_answer},
+        reading::from_host,
+        response::{Judged, note_answer},
     },
 };
 
