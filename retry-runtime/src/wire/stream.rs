@@ -41,8 +41,8 @@ impl CompletionStream {
     }
 
     /// The next event, or `None` after the last. Dropping the future loses none.
-    pub fn next(&mut self) -> impl Future<Output = Option<Result<String, HttpError>>> + Unpin {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
+    pub async fn next(&mut self) -> Option<Result<String, HttpError>> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
     }
 }
 
