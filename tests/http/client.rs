@@ -36,7 +36,8 @@ async fn records<T>(work: impl Future<Output = T>) -> Vec<Record> {
 }
 
 async fn send(request: RequestBuilder) -> Result<()> {
-    Ok(drop(request.send().await?.checked().await?))
+    request.send().await?.checked().await?;
+    Ok(())
 }
 
 #[tokio::test]
@@ -321,7 +322,10 @@ async fn error_for_status_does_not_undo_what_the_client_has_read() {
         ("429 X", r#"{"error":{"type":"insufficient_quota"}}"#),
     ] {
         let (server, client) = (Server::sending(response(head, body), After::Close).await, ours());
-        let get = || async { Ok(drop(client.get(server.url()).send().await?.error_for_status()?)) };
+        let get = || async {
+            client.get(server.url()).send().await?.error_for_status()?;
+            Ok(())
+        };
         records(under(Effect::Pure, 3, get)).await;
         assert_eq!(server.connections(), 1, "{head}");
     }

@@ -103,7 +103,8 @@ async fn a_charge_and_then_a_refusal_is_made_once_and_is_in_doubt() {
 async fn no_kind_of_proof_outweighs_an_earlier_answer_outside_a_pure_call() {
     #[retry(effect = "pure")]
     async fn look_up(client: &Client, url: &str) -> Result<()> {
-        Ok(drop(client.get(url).send().await?.checked().await?))
+        client.get(url).send().await?.checked().await?;
+        Ok(())
     }
     #[retry(effect = "at_most_once")]
     async fn then_refused(first: &impl AsyncFn()) -> Result<()> {

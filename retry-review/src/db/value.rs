@@ -11,7 +11,7 @@ pub(crate) enum Value {
 }
 
 macro_rules! values {
-    ($($value:expr),* $(,)?) => { vec![$($crate::db::Value::from($value)),*] };
+    ($($value:expr),* $(,)?) => { Vec::from([$($crate::db::Value::from($value)),*]) };
 }
 pub(crate) use values;
 

@@ -114,7 +114,10 @@ async fn a_killed_process_leaves_its_effects_in_doubt_once_it_is_missed() {
         let retrier = |key| Retrier::new("retrier", Effect::Effectful).key(key);
         let (mut watched, _unwatched) = (retrier("watched"), retrier("unwatched"));
         sleep(Duration::from_millis(300)).await;
-        let run = retrier("run").run(|_| async { io::Result::Ok(hang().await) });
+        let run = retrier("run").run(|_| async {
+            hang().await;
+            io::Result::Ok(())
+        });
         _ = tokio::join!(
             charge("a", &hang),
             checkout("order", &hang),
