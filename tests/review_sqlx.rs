@@ -1,7 +1,5 @@
 //! The review store and sqlx's SQLite driver link into one program, and work side by side.
 
-#![cfg(feature = "databases")]
-
 use retry_runtime::retry;
 use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 

@@ -4,7 +4,7 @@
 use futures::future::join_all;
 use retry_runtime::{Class, Classify, Outcome, Record, observe, retry};
 use sqlx::{
-    AssertSqlSafe, Executor, PgPool,
+    Executor, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use tokio::{
@@ -48,7 +48,7 @@ async fn bank(schema: &str) -> PgPool {
          CREATE TABLE ledger (transfer bigint);
          INSERT INTO accounts SELECT id, {OPENING_BALANCE} FROM generate_series(0, 2) AS id"
     );
-    pool.execute(AssertSqlSafe(tables)).await.unwrap();
+    pool.execute(&*tables.leak()).await.unwrap();
     pool
 }
 

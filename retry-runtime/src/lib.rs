@@ -74,7 +74,7 @@ pub mod http {
     pub use crate::wire::report_rate_limits;
     #[cfg(feature = "middleware")]
     pub use crate::wire::{Retry, client};
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub use crate::{classify::http::classify_without_redirects, wire::ResponseExt};
 }
 
@@ -85,7 +85,7 @@ pub mod http {
 #[cfg(feature = "http")]
 pub mod llm {
     pub use crate::classify::llm::{classify, classify_event};
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub use crate::wire::CompletionStream;
     pub use crate::wire::report_tokens;
 }

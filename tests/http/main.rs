@@ -15,27 +15,11 @@ mod streams;
 mod tables;
 mod tokens;
 mod transport;
+mod words;
 
-use retry_runtime::{
-    Verdict,
-    http::{HeaderMap, StatusCode},
-};
+use words::{headers, status, words};
 
-fn headers<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> HeaderMap {
-    let parse =
-        |(name, value): (&str, &str)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap());
-    pairs.into_iter().map(parse).collect::<Vec<(http::HeaderName, _)>>().into_iter().collect()
-}
-
-fn status(code: u16) -> StatusCode {
-    StatusCode::from_u16(code).unwrap()
-}
-
-/// A verdict's class, tag and effect, in the words of `docs/verdicts.md`.
-fn words(verdict: &Verdict) -> [&str; 3] {
-    [
-        if verdict.is_throttled() { "throttled" } else { verdict.class().as_str() },
-        verdict.tag().expect("every verdict has a tag"),
-        if verdict.may_have_applied() { "maybe" } else { "no" },
-    ]
+/// A client that trusts no certificate, and so needs none from the system.
+fn builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().tls_certs_only([])
 }

@@ -90,9 +90,8 @@ pub fn closed_port() -> (TcpSocket, String) {
     (socket, address)
 }
 
-/// A client that trusts no certificate, and so needs none from the system.
 #[allow(deprecated, reason = "ring is the quickest provider to build")]
 pub fn client() -> ClientBuilder {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().tls_certs_only([])
+    crate::builder().no_proxy()
 }

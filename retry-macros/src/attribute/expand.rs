@@ -14,6 +14,7 @@ use super::{
     blamed_on,
     body_macros::{self, BodyMacros},
     borrowed,
+    foreign::has_foreign_error,
     function::Function,
     key::Key,
     options::{Effect, Options},
@@ -301,6 +302,9 @@ impl Expansion<'_> {
             Some(classify) => callable(&classify.value, &code!(error)),
             None if self.options.is_unreadable("classify") => {
                 quote!(|_| #runtime::Verdict::unknown())
+            }
+            None if has_foreign_error(&self.output) => {
+                located(quote!(#runtime::classify_foreign), self.output.span())
             }
             None => located(quote!(#runtime::classify), self.output.span()),
         }

@@ -12,6 +12,7 @@ mod arguments;
 mod body;
 mod body_macros;
 mod expand;
+mod foreign;
 mod function;
 mod guesses;
 mod key;

@@ -11,7 +11,7 @@ use std::{
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{
-    CachedStatement, Connection, MAIN_DB, OpenFlags, ToSql, TransactionBehavior,
+    CachedStatement, Connection, OpenFlags, ToSql, TransactionBehavior,
     config::DbConfig,
     params_from_iter,
     types::{ToSqlOutput, ValueRef},
@@ -71,7 +71,7 @@ impl File {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut db = Connection::open_with_flags(&location.path, flags)?;
         let writes = matches!(access, Access::Write | Access::Create);
-        if db.is_readonly(MAIN_DB)? {
+        if !is_writable(&location.path) {
             if writes {
                 return Err(Cause::ReadOnly);
             }
@@ -184,6 +184,17 @@ impl ToSql for Value {
             Self::Texts(list) => serde_json::json!(list).to_string().into(),
         })
     }
+}
+
+/// The versions of rusqlite have no way in common to ask this, and opening the file would drop its locks.
+fn is_writable(path: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        use rustix::fs::{Access, AtFlags, CWD, accessat};
+        accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
+    }
+    #[cfg(not(unix))]
+    fs::metadata(path).is_ok_and(|file| !file.permissions().readonly())
 }
 
 fn or_absent(error: io::Error, absent: Cause) -> Cause {

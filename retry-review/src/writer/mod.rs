@@ -182,6 +182,8 @@ impl Writer {
         self.0.unstored.fetch_add(1, Relaxed);
         #[cfg(feature = "metrics")]
         metrics::counter!("retry_unstored_total").increment(1);
+        #[cfg(feature = "metrics024")]
+        metrics024::counter!("retry_unstored_total").increment(1);
     }
 }
 

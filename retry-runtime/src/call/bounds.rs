@@ -129,6 +129,28 @@ pub fn classify<E: Classify>(error: &E) -> Verdict {
     error.classify()
 }
 
+/// [`Classify`], for a type whose path says that it is from elsewhere.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say which of its failures are worth a retry",
+    label = "this error type needs `Classify`",
+    note = "if retry-runtime has verdicts for its crate, turn on the feature for the version that you use: `reqwest` is 0.13 and `reqwest012` is 0.12; `sqlx` is 0.9 and `sqlx08` is 0.8",
+    note = "otherwise pass `classify = a_function` to `#[retry]`, or return an error type of your own"
+)]
+pub trait Foreign {
+    fn verdict(&self) -> Verdict;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Classify> Foreign for E {
+    fn verdict(&self) -> Verdict {
+        self.classify()
+    }
+}
+
+pub fn classify_foreign<E: Foreign>(error: &E) -> Verdict {
+    error.verdict()
+}
+
 pub fn interrupt<E: Interruptible>(interrupted: Interrupted) -> E {
     E::interrupt(interrupted)
 }

@@ -29,7 +29,7 @@ mod sharing;
 mod state;
 mod succession;
 
-pub use bounds::{classify, fresh, fresh_whole, interrupt, key, never, returns};
+pub use bounds::{classify, classify_foreign, fresh, fresh_whole, interrupt, key, never, returns};
 pub(crate) use driver::Call;
 pub(crate) use failure::Failed;
 pub use live::Live;

@@ -92,7 +92,7 @@ impl<D: Describe> CallState<D> {
         let passed = now.saturating_duration_since(progress.since.unwrap_or(now));
         let waited = if progress.is_skipped { progress.wait } else { passed };
         progress.journal.waited(waited);
-        #[cfg(feature = "metrics")]
+        #[cfg(any(feature = "metrics", feature = "metrics024"))]
         crate::record::metrics::waited(&self.described.name(), waited);
     }
 }

@@ -12,7 +12,8 @@ use crate::model::{Classify, Verdict};
 #[diagnostic::on_unimplemented(
     message = "this variant takes its verdict from `{Self}`, which has none",
     label = "does not implement `Classify`",
-    note = "give the variant a class, as in `#[classify(deterministic)]`, or a function, as in `#[classify(with = my_verdict)]`"
+    note = "give the variant a class, as in `#[classify(deterministic)]`, or a function, as in `#[classify(with = my_verdict)]`",
+    note = "if retry-runtime has verdicts for the crate, turn on the feature for the version that you use, such as `reqwest012` or `sqlx08`"
 )]
 pub trait Wrapped {
     fn verdict(&self) -> Verdict;

@@ -5,7 +5,7 @@
 pub mod __derive;
 mod chain;
 mod classified;
-#[cfg(any(feature = "reqwest", feature = "tonic"))]
+#[cfg(any(feature = "reqwest", feature = "reqwest012", feature = "tonic"))]
 mod h2;
 #[cfg(feature = "http")]
 pub mod http;
@@ -17,8 +17,10 @@ mod link;
 #[cfg(feature = "http")]
 pub mod llm;
 mod registry;
-#[cfg(feature = "sqlx")]
-mod sqlx;
+#[cfg(feature = "rig")]
+mod rig;
+#[cfg(any(feature = "sqlx", feature = "sqlx08", feature = "tokio-postgres"))]
+mod sql;
 mod tokio;
 #[cfg(feature = "tonic")]
 mod tonic;

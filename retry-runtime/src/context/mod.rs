@@ -21,7 +21,7 @@ pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
 pub(crate) use give_up::{Filed, GaveUp, GiveUp};
 pub(crate) use log::{Attempted, Log};
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 pub(crate) use report::innermost;
 pub use report::makes_keys;
 pub(crate) use report::{

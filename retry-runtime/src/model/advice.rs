@@ -5,6 +5,7 @@ pub(crate) enum Advice {
     Redirect,
     EarlierRequest,
     KeyNotSent,
+    Unknown,
 }
 
 impl Advice {
@@ -18,6 +19,11 @@ impl Advice {
             Self::EarlierRequest => {
                 "there is no proof that nothing was applied, as an earlier request in the attempt was not refused; \
                  make each request in a retried function of its own"
+            }
+            Self::Unknown => {
+                "an unknown error is never retried; if it is from reqwest, sqlx, tokio-postgres, tonic or rig, turn on \
+                 retry-runtime's feature for the version that you use, such as `reqwest012` or `sqlx08`; otherwise \
+                 give it a class with `#[classify(..)]`, `.classify_as(..)` or `register_classifier!`"
             }
             Self::KeyNotSent => {
                 "a request did not send the function's idempotency key, so a retry could do it twice; put the key \

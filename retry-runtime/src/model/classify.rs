@@ -23,7 +23,8 @@ use super::verdict::Verdict;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say which of its failures are worth a retry",
     label = "this error type needs `Classify`",
-    note = "add `#[derive(Classify)]` to it, or pass `classify = a_function` to `#[retry]`"
+    note = "if the type is your own, add `#[derive(Classify)]` to it",
+    note = "if it is another crate's, turn on retry-runtime's feature for that crate's version, or pass `classify = a_function` to `#[retry]`"
 )]
 pub trait Classify {
     /// Says what this failure means.

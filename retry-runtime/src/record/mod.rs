@@ -6,7 +6,7 @@ pub mod causes;
 mod explain;
 mod journal;
 mod ledger;
-#[cfg(feature = "metrics")]
+#[cfg(any(feature = "metrics", feature = "metrics024"))]
 pub(crate) mod metrics;
 mod observe;
 mod receipt;

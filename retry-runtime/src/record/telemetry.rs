@@ -1,6 +1,11 @@
 //! The events of retries and records. `docs/telemetry.md` lists their names.
 
-use std::{borrow::Cow, time::Duration};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use tracing::Level;
 
@@ -8,7 +13,7 @@ use super::{
     account::{Failure, Record},
     journal::millis,
 };
-use crate::model::Outcome;
+use crate::model::{Advice, Outcome};
 
 #[expect(clippy::ptr_arg, reason = "a borrowed name is known to come from the source code")]
 pub(crate) fn retrying(function: &Cow<'static, str>, failure: &Failure, wait: Duration) {
@@ -22,18 +27,36 @@ pub(crate) fn retrying(function: &Cow<'static, str>, failure: &Failure, wait: Du
         error = failure.message(),
         "retrying"
     );
-    #[cfg(feature = "metrics")]
+    #[cfg(any(feature = "metrics", feature = "metrics024"))]
     super::metrics::count("retry_retries_total", function, Some(("class", failure.class.as_str())));
 }
 
 #[expect(clippy::ptr_arg, reason = "a borrowed name is known to come from the source code")]
 pub(crate) fn hedging(function: &Cow<'static, str>, after: Duration) {
     tracing::debug!(target: "retry::hedging", function = &**function, after_ms = millis(after), "hedging");
-    #[cfg(feature = "metrics")]
+    #[cfg(any(feature = "metrics", feature = "metrics024"))]
     super::metrics::count("retry_hedges_total", function, None);
 }
 
+/// Once for each function.
+fn advise_on_unknown(function: &str) {
+    const MOST_FUNCTIONS: usize = 1000;
+    static ADVISED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_first = || {
+        let mut advised = ADVISED.lock().unwrap_or_else(PoisonError::into_inner);
+        advised.len() < MOST_FUNCTIONS
+            && !advised.contains(function)
+            && advised.insert(function.into())
+    };
+    if tracing::enabled!(target: "retry::unknown", Level::WARN) && is_first() {
+        tracing::warn!(target: "retry::unknown", function, advice = Advice::Unknown.text(), "an error was not recognised");
+    }
+}
+
 pub(crate) fn ended(record: &Record) {
+    if record.outcome == Outcome::Unknown {
+        advise_on_unknown(record.function());
+    }
     // The message goes with the tag, which for a call in doubt is not the last failure's.
     let tagged = record.failures.iter().rfind(|failure| failure.tag == record.tag);
     let error = tagged.or(record.failures.last()).and_then(Failure::message);
@@ -63,7 +86,7 @@ pub(crate) fn ended(record: &Record) {
         _ if record.needs_review => emit!(Level::ERROR, "gave up"),
         _ => emit!(Level::INFO, "gave up"),
     }
-    #[cfg(feature = "metrics")]
+    #[cfg(any(feature = "metrics", feature = "metrics024"))]
     {
         let outcome = Some(("outcome", record.outcome.as_str()));
         super::metrics::count("retry_outcomes_total", &record.function, outcome);

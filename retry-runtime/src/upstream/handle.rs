@@ -204,7 +204,7 @@ impl Upstream {
         self.is_calm.store(line.len() == 0 && state.is_calm(*now), Relaxed);
         let after = Snapshot::of(state, line);
         // Under the lock, or an older value could be the one that stays.
-        #[cfg(feature = "metrics")]
+        #[cfg(any(feature = "metrics", feature = "metrics024"))]
         after.set_gauges(&before, &self.name);
         // Wakers and subscribers may call back in.
         drop(guard);

@@ -52,12 +52,11 @@ impl Snapshot {
         }
     }
 
-    #[cfg(feature = "metrics")]
+    #[cfg(any(feature = "metrics", feature = "metrics024"))]
     pub(super) fn set_gauges(self, before: &Self, upstream: &str) {
         if self == *before {
             return;
         }
-        let labels = [metrics::Label::new("upstream", std::sync::Arc::<str>::from(upstream))];
         for (name, value) in [
             ("retry_upstream_rate", if self.rate.is_finite() { self.rate } else { 0.0 }),
             ("retry_upstream_waiting", self.waiting as f64),
@@ -66,7 +65,7 @@ impl Snapshot {
             ("retry_upstream_breaker_open", f64::from(self.is_open)),
         ] {
             if value.is_finite() {
-                metrics::gauge!(name, labels.iter()).set(value);
+                crate::record::metrics::set_gauge(name, upstream, value);
             }
         }
     }

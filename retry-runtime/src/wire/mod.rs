@@ -4,16 +4,18 @@
 mod client;
 mod completion;
 mod limits;
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 mod reading;
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 mod response;
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 mod stream;
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
+mod versions;
 
 #[cfg(feature = "middleware")]
 pub use client::{Retry, client};
 pub use completion::report_tokens;
 pub use limits::report_rate_limits;
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 pub use {response::ResponseExt, stream::CompletionStream};

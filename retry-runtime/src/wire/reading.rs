@@ -1,13 +1,14 @@
 //! Reads a response's body within limits, and says why it could not.
 
-use std::{ops::Deref, time::Duration};
+use std::time::Duration;
 
+use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use reqwest::Response;
 
+use super::versions::{Break, Response};
 use crate::{
     classify::http::error::{HttpError, Problem},
-    model::{Classify, Interrupted, Verdict},
+    model::{Interrupted, Verdict},
     time::{Clock, Limit},
 };
 
@@ -15,11 +16,11 @@ use crate::{
 const COMPLETION_SILENCE: Duration = Duration::from_secs(600);
 
 /// Only the host is kept: a path can be a secret too, as a webhook's is, and some servers echo it.
-pub(super) fn from_host(response: &Response, mut error: HttpError) -> HttpError {
-    let (url, parts) = (response.url(), &mut *error.0);
-    parts.host = url.host_str().map(str::to_owned);
-    if url.path().len() > 1 {
-        parts.message = parts.message.take().map(|message| message.replace(url.path(), "/…"));
+pub(super) fn from_host(response: &impl Response, mut error: HttpError) -> HttpError {
+    let ((host, path), parts) = (response.host_and_path(), &mut *error.0);
+    parts.host = host.map(str::to_owned);
+    if path.len() > 1 {
+        parts.message = parts.message.take().map(|message| message.replace(path, "/…"));
     }
     error
 }
@@ -28,14 +29,14 @@ pub(super) fn from_host(response: &Response, mut error: HttpError) -> HttpError 
 pub(super) enum Unread {
     TooLong(usize),
     Silent,
-    Broken(reqwest::Error),
+    Broken(Break),
 }
 
 impl Unread {
     pub fn error(self, status: StatusCode, headers: HeaderMap, body: Vec<u8>) -> HttpError {
         let mut error = HttpError::of_problem(status, headers, body, self.problem());
-        if let Self::Broken(cause) = self {
-            error.0.source = Some(cause.without_url().into());
+        if let Self::Broken((_, cause)) = self {
+            error.0.source = Some(cause);
         }
         error
     }
@@ -50,16 +51,14 @@ impl Unread {
                 Verdict::transient().with_tag("timeout"),
                 &format!("the server sent nothing for {} s", COMPLETION_SILENCE.as_secs()),
             ),
-            Self::Broken(cause) => {
-                Problem::new(cause.classify(), "the body was not read to its end")
+            Self::Broken((verdict, _)) => {
+                Problem::new(verdict.clone(), "the body was not read to its end")
             }
         }
     }
 }
 
-pub(super) async fn next_chunk(
-    response: &mut Response,
-) -> Result<Option<impl Deref<Target = [u8]> + use<>>, Unread> {
+pub(super) async fn next_chunk(response: &mut impl Response) -> Result<Option<Bytes>, Unread> {
     within(COMPLETION_SILENCE, response.chunk())
         .await
         .ok_or(Unread::Silent)?
@@ -67,7 +66,7 @@ pub(super) async fn next_chunk(
 }
 
 pub(super) async fn read(
-    response: &mut Response,
+    response: &mut impl Response,
     body: &mut Vec<u8>,
     limit: usize,
 ) -> Result<(), Unread> {

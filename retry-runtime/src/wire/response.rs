@@ -2,12 +2,11 @@
 
 use std::{mem, time::Duration};
 
-use reqwest::Response;
-
 use super::{
     limits::report_rate_limits,
     reading::{Unread, from_host, read, within},
     stream::CompletionStream,
+    versions::Response,
 };
 use crate::{
     classify::{http::HttpError, llm},
@@ -19,13 +18,14 @@ pub(super) const ERROR_BODY_LIMIT: usize = 64 << 10;
 pub(super) const ERROR_BODY_TIME: Duration = Duration::from_secs(3);
 const COMPLETION_LIMIT: usize = 64 << 20;
 
-/// Turns a failed [`reqwest::Response`] into an [`HttpError`].
+/// Turns a failed `reqwest::Response` into an [`HttpError`].
 ///
 /// Use it in place of `error_for_status`, which drops the server's hint and the provider's code.
 ///
 /// ```
 /// use retry_runtime::http::ResponseExt;
 ///
+/// # #[cfg(feature = "reqwest")]
 /// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, Box<dyn std::error::Error>> {
 ///     Ok(client.get(url).send().await?.checked().await?.text().await?)
 /// }
@@ -70,10 +70,10 @@ pub trait ResponseExt: Sized + sealed::Sealed {
 
 mod sealed {
     pub trait Sealed {}
-    impl Sealed for reqwest::Response {}
+    impl<R: super::Response> Sealed for R {}
 }
 
-impl ResponseExt for Response {
+impl<R: Response> ResponseExt for R {
     async fn checked(self) -> Result<Self, HttpError> {
         check(self, false).await
     }
@@ -111,10 +111,10 @@ impl ResponseExt for Response {
 #[derive(Clone)]
 pub(super) struct Judged(pub Option<Box<(Vec<u8>, Verdict)>>);
 
-async fn check(mut response: Response, is_direct: bool) -> Result<Response, HttpError> {
+async fn check<R: Response>(mut response: R, is_direct: bool) -> Result<R, HttpError> {
     let (status, judged) = (response.status(), response.extensions().get::<Judged>().cloned());
     if judged.is_none() {
-        report_rate_limits(response.headers());
+        report_rate_limits(response.headers_mut());
         if status.is_success() {
             note_answer();
         }

@@ -9,9 +9,11 @@ use std::{
 };
 
 use futures_core::Stream;
-use reqwest::Response;
 
-use super::reading::{Unread, from_host, next_chunk};
+use super::{
+    reading::{Unread, from_host, next_chunk},
+    versions::Response,
+};
 use crate::{
     classify::{http::HttpError, llm::events::Events},
     context,
@@ -22,7 +24,8 @@ use crate::{
 const EVENT_LIMIT: usize = 32 << 20;
 
 type Event = Result<String, HttpError>;
-type Next = Pin<Box<dyn Future<Output = Option<(Event, Box<Reader>)>> + Send>>;
+/// An event, and the reading of the one after it.
+struct Next(Pin<Box<dyn Future<Output = Option<(Event, Next)>> + Send>>);
 
 /// The events of a model's response, from
 /// [`completion_stream`](crate::http::ResponseExt::completion_stream).
@@ -35,9 +38,9 @@ type Next = Pin<Box<dyn Future<Output = Option<(Event, Box<Reader>)>> + Send>>;
 pub struct CompletionStream(Option<Next>);
 
 impl CompletionStream {
-    pub(super) fn new(response: Response) -> Self {
+    pub(super) fn new(response: impl Response) -> Self {
         let (events, reported) = Default::default();
-        Self(Some(Box::pin(Box::new(Reader { response, events, reported, end: None }).next())))
+        Self(Some(Box::new(Reader { response, events, reported, end: None }).into_next()))
     }
 
     /// The next event, or `None` after the last. Dropping the future loses none.
@@ -51,9 +54,8 @@ impl Stream for CompletionStream {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         let Some(next) = &mut self.0 else { return Poll::Ready(None) };
-        let (event, reader) = ready!(next.as_mut().poll(cx)).unzip();
-        self.0 =
-            reader.filter(|_| matches!(event, Some(Ok(_)))).map(|it| Box::pin(it.next()) as Next);
+        let (event, next) = ready!(next.0.as_mut().poll(cx)).unzip();
+        self.0 = next.filter(|_| matches!(event, Some(Ok(_))));
         Poll::Ready(event)
     }
 }
@@ -64,22 +66,26 @@ impl fmt::Debug for CompletionStream {
     }
 }
 
-struct Reader {
-    response: Response,
+struct Reader<R> {
+    response: R,
     events: Events,
     reported: Tokens,
     /// Set once no more of the body will be read.
     end: Option<Result<(), Unread>>,
 }
 
-impl Reader {
-    async fn next(mut self: Box<Self>) -> Option<(Event, Box<Self>)> {
+impl<R: Response> Reader<R> {
+    fn into_next(mut self: Box<Self>) -> Next {
+        Next(Box::pin(async { Some((self.next().await?, self.into_next())) }))
+    }
+
+    async fn next(&mut self) -> Option<Event> {
         loop {
             if let Some(event) = self.events.pop() {
-                return Some((Ok(event), self));
+                return Some(Ok(event));
             }
             if let Some(end) = self.end.take() {
-                return Some((Err(self.error(end)?), self));
+                return self.error(end).map(Err);
             }
             self.end = self.read().await;
             // As they come, since the caller may stop at any event.

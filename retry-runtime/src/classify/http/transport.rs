@@ -5,46 +5,31 @@ use std::{error::Error, io, iter};
 use h2::Reason;
 use serde_json::error::Category;
 
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 
 use super::{judge::judge, report::Report};
-use crate::{
-    classify::{h2::refused_stream, registry::KnownType},
-    model::{Classify, Verdict},
-};
-
-inventory::submit!(KnownType::of::<reqwest::Error>());
-
-#[cfg(feature = "middleware")]
-inventory::submit!(KnownType::of::<reqwest_middleware::Error>());
-
-#[cfg(feature = "middleware")]
-#[diagnostic::do_not_recommend]
-impl Classify for reqwest_middleware::Error {
-    crate::model::has_source!();
-
-    fn classify(&self) -> Verdict {
-        match self {
-            Self::Reqwest(error) => error.classify(),
-            Self::Middleware(error) => error.classify(),
-        }
-    }
-}
+use crate::{classify::h2::refused_stream, model::Verdict};
 
 /// Deeper than any chain that reqwest makes, in case a user's body or resolver makes a loop.
 const DEPTH_LIMIT: usize = 32;
 
-/// A refusal may have applied: the server can handle a POST and then redirect it to an address that
-/// refuses, and the error looks the same. See [`classify_without_redirects`].
-#[diagnostic::do_not_recommend]
-impl Classify for reqwest::Error {
-    crate::model::has_source!();
+/// What kind of error reqwest says it is.
+pub struct Kind {
+    pub status: Option<StatusCode>,
+    pub has_url: bool,
+    pub is_builder: bool,
+    pub is_redirect: bool,
+    pub is_connect: bool,
+    pub is_timeout: bool,
+    pub is_request: bool,
+}
 
-    fn classify(&self) -> Verdict {
-        let verdict = classify_without_redirects(self);
-        // A redirect that cannot be followed is a builder error too, and always has a URL.
-        if self.is_builder() && self.url().is_none() { verdict } else { verdict.unproven() }
-    }
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the `reqwest::Error` of a version that is turned on",
+    note = "reqwest 0.13 needs retry-runtime's feature `reqwest`, and 0.12 needs `reqwest012`"
+)]
+pub trait ReqwestError: Error {
+    fn kind(&self) -> Kind;
 }
 
 /// The verdict for an error from a client built with `redirect(Policy::none())`.
@@ -54,29 +39,32 @@ impl Classify for reqwest::Error {
 /// reqwest's default one does, this classifier is wrong and can repeat an effect.
 ///
 /// ```
+/// # #[cfg(feature = "reqwest")] {
 /// use retry_runtime::{Verdict, http};
 ///
 /// // For `#[retry(effect = "at_most_once", classify = verdict)]`
 /// fn verdict(error: &reqwest::Error) -> Verdict {
 ///     http::classify_without_redirects(error)
 /// }
+/// # }
 /// ```
-pub fn classify_without_redirects(error: &reqwest::Error) -> Verdict {
-    if let Some(status) = error.status() {
+pub fn classify_without_redirects(error: &impl ReqwestError) -> Verdict {
+    let kind = error.kind();
+    if let Some(status) = kind.status {
         judge(status.as_u16(), &HeaderMap::new(), &Report { unread: true, ..Report::default() })
-    } else if error.is_builder() {
+    } else if kind.is_builder {
         Verdict::deterministic().with_tag("invalid_request").not_applied()
-    } else if error.is_redirect() {
+    } else if kind.is_redirect {
         Verdict::deterministic().with_tag("redirect")
-    } else if error.is_connect() {
+    } else if kind.is_connect {
         connecting(error).not_applied()
     } else {
         exchanging(error)
     }
 }
 
-fn connecting(error: &reqwest::Error) -> Verdict {
-    // hyper-util does not export the tunnel's error type, so its fixed text is all there is. It
+fn connecting(error: &dyn ReqwestError) -> Verdict {
+    // hyper-util does not export its error types, so their fixed text is all there is. A tunnel
     // drops the proxy's status too: a 403 and a 503 look the same.
     let tunnel = causes(error).find_map(|cause| match cause.to_string().as_str() {
         "tunnel error: proxy authorization required" => {
@@ -87,9 +75,9 @@ fn connecting(error: &reqwest::Error) -> Verdict {
     });
     if let Some(verdict) = tunnel {
         verdict
-    } else if error.is_timeout() {
+    } else if error.kind().is_timeout {
         Verdict::transient().with_tag("connect_timeout")
-    } else if error.is_dns() {
+    } else if causes(error).any(|cause| cause.to_string().starts_with("dns error")) {
         Verdict::transient().with_tag("dns")
     } else if all::<io::Error>(error).any(|io| io.kind() == io::ErrorKind::InvalidData) {
         // How rustls reports a bad certificate, or a peer that does not speak TLS.
@@ -99,12 +87,12 @@ fn connecting(error: &reqwest::Error) -> Verdict {
     }
 }
 
-fn exchanging(error: &reqwest::Error) -> Verdict {
+fn exchanging(error: &dyn ReqwestError) -> Verdict {
     let hyper_says = |test: fn(&hyper::Error) -> bool| all(error).any(test);
     let lost = |hyper: &hyper::Error| {
         hyper.is_incomplete_message() || hyper.is_canceled() || hyper.is_closed()
     };
-    if error.is_timeout() {
+    if error.kind().is_timeout {
         Verdict::transient().with_tag("timeout")
     } else if hyper_says(hyper::Error::is_user) {
         // The caller's own body failed, whatever kind of error it gave.
@@ -128,8 +116,8 @@ fn exchanging(error: &reqwest::Error) -> Verdict {
     }
 }
 
-fn stream_was_refused(error: &reqwest::Error) -> bool {
-    error.is_request() && all(error).any(refused_stream)
+fn stream_was_refused(error: &dyn ReqwestError) -> bool {
+    error.kind().is_request && all(error).any(refused_stream)
 }
 
 fn stream_reset(reason: Reason) -> Verdict {
@@ -141,7 +129,7 @@ fn stream_reset(reason: Reason) -> Verdict {
     }
 }
 
-fn network(error: &reqwest::Error) -> Option<Verdict> {
+fn network(error: &dyn ReqwestError) -> Option<Verdict> {
     use io::ErrorKind::*;
     let tag = all::<io::Error>(error).find_map(|io| match io.kind() {
         ConnectionRefused => Some("connection_refused"),
@@ -166,12 +154,12 @@ fn decoding(json: &serde_json::Error) -> Verdict {
     }
 }
 
-fn all<E: Error + 'static>(error: &reqwest::Error) -> impl Iterator<Item = &E> {
+fn all<E: Error + 'static>(error: &dyn ReqwestError) -> impl Iterator<Item = &E> {
     causes(error).filter_map(|cause| cause.downcast_ref())
 }
 
 /// The chain of causes, with the links that `io::Error` and `h2::Error` hide from `source`.
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+fn causes(error: &dyn ReqwestError) -> impl Iterator<Item = &(dyn Error + 'static)> {
     iter::successors(error.source(), |&cause| {
         if let Some(io) = cause.downcast_ref::<io::Error>() {
             Some(io.get_ref()?)

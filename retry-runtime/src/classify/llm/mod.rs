@@ -1,7 +1,7 @@
 //! What a model's server says under a 200: how the answer ended, and what it used.
 
 mod content;
-#[cfg(feature = "reqwest")]
+#[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 pub(crate) mod events;
 mod reasons;
 mod reply;

@@ -104,19 +104,19 @@ impl Reply {
         }
     }
 
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub(super) const fn has_failed(&self) -> bool {
         self.error.is_some()
     }
 
     /// Whether the server has said that there is no more of any answer.
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub(super) fn has_ended(&self) -> bool {
         self.closed || !self.choices.is_empty() && self.choices.values().all(|choice| choice.ended)
     }
 
     /// Whether an answer has begun to come in parts.
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub(super) fn is_begun(&self) -> bool {
         self.streamed && !self.choices.is_empty()
     }

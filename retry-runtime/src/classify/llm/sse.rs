@@ -51,7 +51,7 @@ impl Sse {
     }
 
     /// The bytes of the event so far.
-    #[cfg(feature = "reqwest")]
+    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub const fn len(&self) -> usize {
         self.data.len()
     }

@@ -155,7 +155,9 @@ impl<'de> Visitor<'de> for PolicyVisitor {
             seen.push(name);
             let named =
                 |fault: &dyn fmt::Display| de::Error::custom(format_args!("`{name}`: {fault}"));
-            if let Some(value) = map.next_value::<Option<Value>>().map_err(|fault| named(&fault))? {
+            let value = map.next_value::<Option<Value>>().map_err(|fault| named(&fault))?;
+            // A blank is how an environment says that a setting is not there.
+            if let Some(value) = value.filter(|value| !value.text().is_empty()) {
                 read(&mut policy, name, &value).map_err(|fault| named(&fault))?;
             }
         }
