@@ -7,6 +7,7 @@ use std::{
 };
 
 use crate::{
+    call::file_late,
     context::{Aside, Candidacy, in_attempt},
     model::Interrupted,
 };
@@ -89,14 +90,8 @@ impl<I: Iterator<Item = F>, F> Failover<I, F> {
             self.started.push(Candidate { call: call.into(), candidacy: Candidacy::new() });
             return Some(asides.len());
         }
-        let best = *asides.iter().min()?;
-        let chosen = (*polled..asides.len()).find(|&place| asides[place] == best);
-        // A failing upstream is tried only when no other call is left.
-        let chosen = chosen
-            .filter(|_| best == Some(Aside::Waiting))
-            .or((best == Some(Aside::Failing)).then_some(0))?;
-        *polled = chosen + 1;
-        Some(chosen)
+        *polled += 1;
+        (*polled <= asides.len()).then(|| *polled - 1)
     }
 }
 
@@ -112,8 +107,12 @@ where
         let (this, mut polled) = (self.get_mut(), 0);
         while let Some(place) = this.choose(&mut polled) {
             let has_successor = this.started.len() > 1 || this.has_next();
+            let is_waiting =
+                |other: &usize| this.started[*other].candidacy.aside() == Some(Aside::Waiting);
+            let has_waiting_rival =
+                (0..this.started.len()).filter(is_waiting).any(|other| other != place);
             let Candidate { call, candidacy } = &mut this.started[place];
-            candidacy.resume(has_successor);
+            candidacy.resume(has_successor, has_waiting_rival);
             let result = match in_attempt(candidacy, || call.as_mut().poll(cx)) {
                 Poll::Pending if candidacy.aside().is_none() => return Poll::Pending,
                 Poll::Pending if candidacy.is_newly_aside() => {
@@ -126,8 +125,11 @@ where
             if result.is_err() && has_successor && !candidacy.has_call() {
                 tracing::warn!(
                     target: "retry::failover",
-                    "not moving on: the future that failed made no retried call, so its effect is unknown"
+                    "not moving on: the failure came from no retried call, so its effect is unknown"
                 );
+            }
+            if result.is_ok() {
+                candidacy.take_waived().iter().for_each(file_late);
             }
             if result.is_ok() || !has_successor || !candidacy.allows_another() {
                 this.started.clear();

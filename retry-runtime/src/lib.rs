@@ -26,6 +26,11 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(all(target_family = "wasm", target_os = "unknown", not(feature = "wasm")))]
+compile_error!(
+    "on this target, retry-runtime needs its feature `wasm`, for JavaScript's clock and timers"
+);
+
 // The layers, from the top down. Each imports only from those below it.
 #[cfg(feature = "http")]
 mod wire;

@@ -48,6 +48,8 @@ const WRAPPINGS: &[&str] = &[
     "Thinking...\n{\"stars\": 1}\n...done thinking.\n\n@",
     "```thinking\n{\"stars\": 1}\n```\n```json\n@\n```",
     "<analysis>{\"stars\": 1}</analysis>\n@",
+    "<details type=\"reasoning\">{\"stars\": 1}</details>\n@",
+    "analysisMaybe {\"stars\": 1}.assistantfinal@",
     "<analysis>\n@\n</analysis>",
     "The form is <reasoning goes here> — [thinking] <think/> …\n@",
     "I need no <think> tags.\n@\nNor a </reasoning> tag.",

@@ -173,3 +173,25 @@ fn a_reply_over_the_limit_is_refused_and_not_kept() {
     let invalid = parse::<Value>(&format!("{}1", " ".repeat(64 << 20))).unwrap_err();
     assert_eq!((invalid.classify().tag(), invalid.rejected()), (Some("json_too_large"), None));
 }
+
+#[test]
+fn an_aside_or_a_draft_is_no_answer() {
+    assert_eq!(tag_of::<Vec<Score>>("By the sources [[1]] there are none."), "json_missing");
+    assert_eq!(tag_of::<Option<Score>>("null\n{\"score\": 400}"), "score");
+    assert_eq!(tag_of::<Score>("Draft: {\"score\": 3}\nFinal:\n{\"rating\": 5}"), "score");
+}
+
+#[test]
+fn feedback_is_true_of_aliases_tuples_and_raw_values() {
+    #[derive(Debug, Deserialize)]
+    #[expect(dead_code, reason = "only its errors are read")]
+    struct Odd {
+        #[serde(alias = "n")]
+        name: String,
+        size: (u8,),
+        raw: Box<serde_json::value::RawValue>,
+    }
+    let lines = feedback::<Odd>(r#"{"n": 5, "size": [1, 2], "raw": 1}"#);
+    assert_eq!((lines.len(), &*lines[1]), (2, "`size`: too many items"), "{lines:?}");
+    assert_eq!(tag_of::<Odd>(r#"{"n": "", "size": [1], "raw": 1,}"#), "json_syntax");
+}

@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use reqwest::{Body, Method};
 use reqwest_middleware::{ClientWithMiddleware as Client, RequestBuilder};
 use retry_runtime::{
-    Class, Classify, Effect, Outcome, Policy, Record, Retrier, Upstream,
+    Class, Classify, Effect, Outcome, Policy, Record, Retrier, Upstream, failover,
     http::{self, ResponseExt, Retry},
     in_this_attempt, observe, retry,
     testing::no_wait,
@@ -345,4 +345,19 @@ async fn a_path_that_the_server_echoes_is_left_out() {
     let server = Server::sending(response("404 X", "Cannot GET /hook/SECRET"), After::Close).await;
     let (error, records) = observe(send(ours().get(server.url()))).await;
     assert!(!format!("{error:?} {records:?}").contains("SECRET"));
+}
+
+#[tokio::test]
+async fn failover_moves_on_from_a_refusal_and_not_from_a_plain_request_that_was_answered() {
+    let (shop, client) = (Shop::start().await, ours());
+    let ask = |path| send(client.post(shop.url(path)).with_extension(Effect::Pure));
+    failover(["refuse/404", "charge/200"].map(ask)).await.unwrap();
+
+    let plain = crate::server::client().build().unwrap();
+    let order = async |then| {
+        plain.post(shop.url("charge/200")).send().await?.checked().await?;
+        ask(then).await
+    };
+    assert!(failover([order("refuse/404"), order("refuse/200")]).await.is_err());
+    assert_eq!(shop.charges(), 2);
 }

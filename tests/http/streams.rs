@@ -74,6 +74,14 @@ async fn a_bad_ending_is_an_error_after_the_events_before_it() {
             "http_529",
         ),
         (format!("data: {{\"choices\":[\n\ndata: {STOP}\n\ndata: [DONE]\n\n"), 1, "cut_off"),
+        (format!("data: {{\"choices\":[{{\"del{PART}\n\ndata: {STOP}\n\n"), 1, "cut_off"),
+        ("data: Internal Server Error\n\ndata: [DONE]\n\n".into(), 1, "cut_off"),
+        ("data: {\"detail\":\"died\"}\n\ndata: [DONE]\n\n".into(), 1, "generation_error"),
+        (
+            "data: {\"object\":\"error\",\"type\":\"X\",\"code\":500}\n\ndata: [DONE]\n\n".into(),
+            1,
+            "http_500",
+        ),
         (format!("data: {other}\n\ndata: {STOP}\n\n"), 3, "cut_off"),
     ] {
         let (events, error) =
@@ -106,4 +114,29 @@ async fn an_event_comes_before_the_stream_ends_and_silence_ends_it() {
     assert_eq!(stream.next().await.unwrap().unwrap(), PART);
     tokio::time::pause();
     assert_eq!(stream.next().await.unwrap().unwrap_err().classify().tag(), Some("timeout"));
+}
+
+#[tokio::test]
+async fn other_dialects_need_their_end_too_and_what_is_no_event_is_left_out() {
+    for (piece, end) in [
+        (
+            r#"{"token":{"text":"a"},"details":null}"#,
+            r#"{"token":{},"details":{"finish_reason":"eos_token"}}"#,
+        ),
+        (
+            r#"{"is_finished":false,"text":"a"}"#,
+            r#"{"is_finished":true,"finish_reason":"COMPLETE"}"#,
+        ),
+        (r#"{"response":"a"}"#, "[DONE]"),
+        (PART, STOP),
+    ] {
+        let cut = format!("data: ping\n\ndata: {piece}\n\n");
+        assert_eq!(
+            read(in_pieces(cut.as_bytes(), 9)).await,
+            (vec![piece.into()], Some("cut_off".into()))
+        );
+        let (events, error) =
+            read(in_pieces(format!("{cut}data: {end}\n\ndata: [D").as_bytes(), 9)).await;
+        assert_eq!((events.iter().all(|it| it.starts_with('{')), error), (true, None), "{piece}");
+    }
 }

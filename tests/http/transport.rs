@@ -49,7 +49,9 @@ async fn provoke(situation: &str) -> Error {
         "Bad URL" => post(client(), "not a url").await,
         "URL that is not HTTP" => post(client(), &format!("app://{down}")).await,
         "Connection refused" => post(client(), &format!("http://{down}")).await,
-        "Name not resolved" => post(client().dns_resolver(NoSuchName), "http://a.invalid").await,
+        "Name not resolved" => {
+            post(client().dns_resolver(Arc::new(NoSuchName)), "http://a.invalid").await
+        }
         "Connect timeout" => tls(client().connect_timeout(MOMENT), "", After::Stall).await,
         "Host or network unreachable" => failing_connector(io::ErrorKind::HostUnreachable).await,
         "The system times out in a handshake" => failing_connector(io::ErrorKind::TimedOut).await,

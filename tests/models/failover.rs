@@ -260,3 +260,61 @@ async fn a_lockout_with_no_upstream_is_reviewed_once() {
     let calls = stream::iter(0..20).then(|_| failover([ask(&primary), ask(&spare)])).count();
     assert_eq!(reviews(&observe(calls).await.1), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_of_unknown_effect_is_not_moved_on_from_because_a_retried_call_came_first() {
+    let [quote, spare] = ["quote", "spare"].map(Provider::working);
+    let till = Provider::failing(Verdict::transient());
+    let order = async {
+        quote.ask().await?;
+        till.request().await
+    };
+    assert!(failover([order.boxed(), spare.ask().boxed()]).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_the_winner_carried_on_from_is_reviewed() {
+    let (broken, spare) = (Provider::failing(Verdict::unknown()), Provider::working("spare"));
+    let calls = [broken.ask().map(|_| Ok("anyway")).boxed(), spare.ask().boxed()];
+    assert_eq!(reviews(&observe(failover(calls)).await.1), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_primary_that_hangs_does_not_use_up_an_outer_deadline_or_many_quiet_calls() {
+    let (primary, spare) = (Provider::new("hangs", |_| (HANG, None)), Provider::working("spare"));
+    for _ in 0..600 {
+        let call = failover([primary.ask(), spare.ask()]);
+        tokio::time::timeout(millis(15_000), call).await.unwrap().unwrap();
+        sleep(millis(10_000)).await;
+    }
+    assert!(primary.requests() <= 30, "{}", primary.requests());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failing_primary_is_probed_while_the_spare_waits() {
+    let (primary, spare) = (Provider::failing(quota()), Provider::working("spare"));
+    serve([&primary, &spare], 10, 1).await;
+    spare.becomes(Some(hint(100)));
+    let recovery = async {
+        sleep(millis(10_000)).await;
+        primary.becomes(None);
+        primary.requests()
+    };
+    let calls = (0..200).map(|_| timed(failover([primary.ask(), spare.ask()])));
+    let (ended, sent) = tokio::join!(futures::future::join_all(calls), recovery);
+    let served = ended.iter().filter(|(result, took)| result.is_ok() && *took < millis(14_000));
+    assert!(sent < 20 && served.count() > 180, "{sent}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_does_not_run_while_another_call_attempts() {
+    #[retry(effect = "pure", deadline = "10s", upstream = provider.upstream)]
+    async fn ask(provider: &Provider) -> Result<&'static str, Error> {
+        provider.request().await
+    }
+    let (primary, spare) = (Provider::failing(quota()), Provider::working("spare"));
+    serve([&primary, &spare], 10, 1).await;
+    primary.becomes(None);
+    let hanging = Provider::new("hangs", |_| (HANG, None));
+    assert!(failover([ask(&primary), ask(&hanging)]).await.is_ok());
+}

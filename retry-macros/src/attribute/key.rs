@@ -161,9 +161,9 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
             _ if source.is_mutable_borrow() => {
                 format!("{what} is a `&mut`, {risk}; take the key by shared reference")
             }
-            _ if let Some(mutability) = source.mutability => {
+            _ if source.mutability.is_some() => {
                 let message = format!("{what} is `mut`, {risk}; remove `mut`");
-                return Some(syn::Error::new(mutability.span, message));
+                return Some(syn::Error::new(source.mutability?.span, message));
             }
             _ if name.starts_with('_') => {
                 let plain = name.trim_start_matches('_');
@@ -171,14 +171,14 @@ fn fault(key: &Key, is_whole_argument: bool, function: &Function) -> Option<syn:
                     "the leading `_` says that {what} is never used, but it protects a retry only if it is sent; name it `{plain}` and send it"
                 )
             }
-            _ if let Some(shadow) = shadow_of(source, key, function) => {
+            _ => {
+                let Some(shadow) = shadow_of(source, key, function) else { continue };
                 let message = format!(
                     "this hides the caller's `{name}` before anything has used the key, and a key made here is new at each attempt\n\
                      remove this `let`, and send the key that the function was given"
                 );
                 return Some(syn::Error::new(shadow, message));
             }
-            _ => continue,
         };
         return Some(syn::Error::new(source.ident.span(), message));
     }

@@ -46,13 +46,14 @@ impl Mentions {
         for (at, token) in tokens.iter().enumerate() {
             let (before, after) = (&tokens[..at], &tokens[at + 1..]);
             self.makes_keys |= makes_key(&tokens[at..]);
+            let item = (at >= skip_until).then(|| nested_item(&tokens[at..])).flatten();
             match token {
                 // A nested function sees no argument, but the body may get a key from it.
                 TokenTree::Group(group) if at < skip_until => {
                     self.makes_keys |= Self::scan(group.stream(), &[]).makes_keys;
                 }
                 _ if at < skip_until => {}
-                _ if let Some(length) = nested_item(&tokens[at..]) => skip_until = at + length,
+                _ if item.is_some() => skip_until = at + item.unwrap_or(0),
                 TokenTree::Group(group) => {
                     self.walk(group.stream(), arguments, in_macro || is_punct(before.last(), '!'));
                 }

@@ -78,7 +78,7 @@ impl Sums {
     fn count_retries(&mut self, record: &Record) {
         let failures = record.failures();
         let mut made = BTreeMap::<Class, u32>::new();
-        for (index, failure) in failures.iter().enumerate() {
+        for (index, failure) in failures.iter().enumerate().filter(|(_, it)| !it.beside_twin()) {
             // A long record leaves out its middle, which is taken to be more of the same.
             let next = failures.get(index + 1).map_or(u32::MAX, |next| next.attempt());
             let retries = next.min(record.attempt_count()).saturating_sub(failure.attempt());

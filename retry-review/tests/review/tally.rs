@@ -146,5 +146,8 @@ fn tokens_are_summed_by_function_and_class() {
         json!([sum("repairable", 1)])
     );
     assert!(db.text(&["tally"]).contains("12884901885"));
+    let mut hedged = call("a", &["transient", "repairable"]);
+    hedged["failures"][0]["beside_twin"] = true.into();
+    assert_eq!(Db::with([hedged]).json(&["tally"])["spend"], json!([]));
     assert!(!Db::with([call("a", &["transient"])]).text(&["tally"]).contains("TOKENS"));
 }

@@ -1,7 +1,7 @@
 //! The three ways in which a call ends: it succeeds, gives up, or is dropped. Each files the record,
 //! and tells the attempts around the call.
 
-use std::{thread, time::Instant};
+use std::thread;
 
 use super::{
     live::Live,
@@ -12,7 +12,7 @@ use crate::{
     model::{Class, Classify, Effect, Interrupted, Outcome, Verdict},
     record::{Record, causes::Chain, review, tag_of},
     rules::{Kept, Reported, needs_review},
-    time::Clock,
+    time::{Clock, Instant},
 };
 
 /// What became of the failure that a call passes up.
@@ -96,6 +96,12 @@ impl<D: Describe> CallState<D> {
         let wants_review =
             !is_waived && needs_review(counts_as, &returned.verdict, inner.is_reviewed);
         let record = self.record(outcome, tag_of(&returned.verdict), self.in_doubt(), wants_review);
+        if is_waived
+            && !inner.is_waived
+            && needs_review(outcome, &returned.verdict, inner.is_reviewed)
+        {
+            self.keep_waived(&record);
+        }
         let (record, is_reviewed) =
             self.file_failure(record, give_ups[0].class, u32::MAX, Some(&returned.verdict));
         let is_reviewed = is_reviewed || inner.is_reviewed;
@@ -111,6 +117,10 @@ impl<D: Describe> CallState<D> {
     #[cold]
     #[inline(never)]
     fn release(&mut self) {
+        // It may have ended in an earlier poll, and then waited for its record.
+        if self.stage == Stage::Ended {
+            context::each_seat(|seat| seat.has_call = true);
+        }
         self.abandon();
         // A panic may end the process, and nothing can be awaited here.
         if thread::panicking() {

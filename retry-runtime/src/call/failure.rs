@@ -1,9 +1,6 @@
 //! Gathers what is known of one failure, asks the rules, and acts on the answer.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     ending::Inner,
@@ -18,7 +15,7 @@ use crate::{
     record::{causes::Chain, telemetry},
     redact::redact,
     rules::{Decision, Facts, Kept, Slot, decide},
-    time::after,
+    time::{Instant, after},
 };
 
 /// A blocking body has no polls. One that fails this long after an inner call has done something else.

@@ -17,6 +17,15 @@ use crate::{
     time::{Clock, block_on},
 };
 
+/// Sends a record to review whose call has long ended.
+pub(crate) fn file_late(record: &Record) {
+    let mut unstored = Unstored::default();
+    telemetry::ended(record);
+    context::apart(|| review::deliver(News::Record(record), Some(&mut unstored)));
+    tell_observers(record, None, true);
+    unstored.block_briefly();
+}
+
 impl<D: Describe> CallState<D> {
     pub(super) fn record(
         &mut self,

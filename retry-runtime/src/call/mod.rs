@@ -32,6 +32,7 @@ mod succession;
 pub use bounds::{classify, classify_foreign, fresh, fresh_whole, interrupt, key, never, returns};
 pub(crate) use driver::Call;
 pub(crate) use failure::Failed;
+pub(crate) use filing::file_late;
 pub use live::Live;
 pub use past::{Attempt, OwnedAttempt, Retrying};
 pub use probe::Unsendable;

@@ -1,6 +1,6 @@
 //! The time between attempts: the backoff, and the upstream's line.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use super::{
     ending::Inner,
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     context::{self, Log},
     rules::{Refusal, objection_to_start},
-    time::{Clock, Limit, Timer, after, skips_waits},
+    time::{Clock, Instant, Limit, Timer, after, skips_waits},
 };
 
 impl<D: Describe> CallState<D> {

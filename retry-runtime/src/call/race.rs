@@ -19,7 +19,7 @@ use std::{
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -32,7 +32,7 @@ use crate::{
     context::in_attempt,
     model::{Class, Classify, Effect, Interrupted, Verdict},
     record::{causes::Chain, telemetry},
-    time::{CancellationToken, Limit, Timer, after},
+    time::{CancellationToken, Instant, Limit, Timer, after},
     upstream::{Hedge, Hedges, Racing},
 };
 
@@ -201,6 +201,7 @@ impl<D: Describe> CallState<D> {
         // Failures are numbered in the order in which they come.
         progress.journal.add(progress.spent.attempts - running, verdict, error, None);
         progress.journal.spent(tokens.unwrap_or_default());
+        progress.journal.note_twin();
         progress.not_before = progress.not_before.max(Some(after(now, hint)));
         self.share_failure(live, verdict, hint, now);
     }

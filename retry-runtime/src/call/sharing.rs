@@ -1,9 +1,6 @@
 //! All that passes between a call and its upstream.
 
-use std::{
-    ptr,
-    time::{Duration, Instant},
-};
+use std::{ptr, time::Duration};
 
 use super::{
     live::Live,
@@ -13,7 +10,7 @@ use crate::{
     context,
     model::{Allowances, Verdict},
     rules::{Refusal, patience},
-    time::skips_waits,
+    time::{Instant, skips_waits},
     upstream::{Caller, Standing, Ticket, Upstream},
 };
 

@@ -1,11 +1,6 @@
 //! All that a call knows of itself, apart from its errors and its value.
 
-use std::{
-    borrow::Cow,
-    mem::ManuallyDrop,
-    sync::Arc,
-    time::{Duration, Instant, UNIX_EPOCH},
-};
+use std::{borrow::Cow, mem::ManuallyDrop, sync::Arc, time::Duration};
 
 use super::past::Past;
 use crate::{
@@ -15,6 +10,7 @@ use crate::{
     record::{self, CallId, Journal, Unstored, millis},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
+    time::{Instant, unix_time},
     upstream::{Standing, Turn},
 };
 
@@ -226,7 +222,7 @@ impl<D: Describe> CallState<D> {
         let Self { started, stage, .. } = self;
         self.progress.get_or_insert_with(|| {
             let elapsed = started.map(|started| now.saturating_duration_since(started));
-            let time = UNIX_EPOCH.elapsed().unwrap_or_default();
+            let time = unix_time();
             let mut progress = Box::<Progress>::default();
             progress.started_ms = millis(time.saturating_sub(elapsed.unwrap_or_default()));
             progress.since = if *stage == Stage::Waiting { Some(now) } else { *started };

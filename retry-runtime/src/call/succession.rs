@@ -4,7 +4,7 @@ use std::{
     borrow::Cow,
     collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -14,20 +14,33 @@ use super::{
 use crate::{
     context::{self, Aside, Log, SteppedAside},
     model::{Class, Effect, Interrupted, Outcome, Verdict},
-    rules::Refusal,
-    time::{Limit, Timer},
+    record::{Failure, Record},
+    rules::{Refusal, Settings},
+    time::{Instant, Limit, Timer},
 };
 
 /// A hint or a line that is longer than this is a long wait.
 const LONG_WAIT: Duration = Duration::from_secs(1);
-/// A backoff is the call's own choice, so it is long only past the default's.
+/// A backoff, or an attempt that fails for another reason than time, is long only past this.
 const LONG_BACKOFF: Duration = Duration::from_secs(5);
 /// With no upstream to tell, a lockout this much after a function's last begins a new spell.
 const SPELL_GAP: Duration = Duration::from_secs(600);
 const MOST_SPELLS: usize = 1000;
+const MOST_WAIVED: usize = 1000;
 
 fn is_lockout(verdict: &Verdict) -> bool {
     matches!(verdict.tag(), Some("http_401" | "quota" | "grpc_unauthenticated"))
+}
+
+/// A first attempt may not have been timed.
+fn was_slow(failure: &Failure, settings: &Settings) -> bool {
+    let has_timed_out =
+        failure.tag().is_some_and(|tag| tag.contains("timeout") || tag.contains("timed_out"));
+    let took = failure.took().or(settings.timeout.filter(|_| has_timed_out));
+    failure.class() == Class::Transient
+        && took.map_or(has_timed_out, |took| {
+            took > if has_timed_out { LONG_WAIT } else { LONG_BACKOFF }
+        })
 }
 
 fn begins_spell(function: Cow<'static, str>, now: Instant) -> bool {
@@ -74,8 +87,24 @@ impl<D: Describe> CallState<D> {
             return self.take_turn(live).await;
         }
         let aside = SteppedAside::new(seat, why, self.running.is_some().into());
-        self.begun_progress().is_aside = true;
+        let (left, progress) = (self.now(), self.begun_progress());
+        progress.is_aside = true;
+        // It may never be resumed, and so never give up.
+        if let (Some(upstream), Some(failure)) = (live.upstream, progress.journal.last()) {
+            upstream.health.call_failed(false, failure.took().unwrap_or_default());
+        }
         aside.resumed().await;
+        // The other calls' attempts come on top of this one's limits, as they would one after another.
+        let away = self.now().duration_since(left);
+        self.started = self.started.map(|started| started + away);
+        while let (Aside::Failing, Some(upstream)) = (why, live.upstream)
+            && upstream.health.is_failing()
+            && aside.has_waiting_rival()
+            && !live.is_cancelled()
+            && !upstream.health.claim_probe(self.now(), true)
+        {
+            _ = Limit::new(clock.sleep(LONG_WAIT), clock, None, live.cancel).await;
+        }
         let refusal = self.take_turn(live).await;
         self.begun_progress().is_aside = false;
         refusal
@@ -87,6 +116,7 @@ impl<D: Describe> CallState<D> {
         let progress = self.progress(now);
         let is_long = progress.not_before.is_some_and(|until| until > now + LONG_WAIT)
             || progress.wait > LONG_BACKOFF
+            || progress.journal.last().is_some_and(|failure| was_slow(failure, &settings))
             // Only the service's trouble has given it so many attempts.
             || standing.is_excused && progress.spent.attempts > settings.transient;
         let is_first = progress.spent.attempts == 0;
@@ -94,7 +124,7 @@ impl<D: Describe> CallState<D> {
             return is_long.then_some(Aside::Waiting);
         };
         let line = upstream.wait_in_line(settings.clock, live.cost);
-        let is_probe = || is_first && upstream.health.claim_probe(now);
+        let is_probe = || is_first && upstream.health.claim_probe(now, false);
         match line {
             Some(wait) if wait > LONG_WAIT => Some(Aside::Waiting),
             None => (!is_probe()).then_some(Aside::Waiting),
@@ -109,9 +139,10 @@ impl<D: Describe> CallState<D> {
     pub(super) fn hand_on(&mut self, outcome: Outcome, verdict: &Verdict, live: Live<'_>) -> bool {
         let is_cancelled = outcome == Outcome::Cancelled || verdict.class() == Class::Cancelled;
         let has_attempted = self.begun_progress().spent.attempts > 0;
+        let took = self.begun_progress().journal.last().and_then(Failure::took).unwrap_or_default();
         match live.upstream.filter(|_| has_attempted && !is_cancelled) {
             Some(upstream) if verdict.is_expected() => upstream.health.answered(),
-            Some(upstream) => upstream.health.call_failed(is_lockout(verdict)),
+            Some(upstream) => upstream.health.call_failed(is_lockout(verdict), took),
             None => {}
         }
         if !context::has_logs() {
@@ -120,15 +151,19 @@ impl<D: Describe> CallState<D> {
         let is_answered = is_cancelled || verdict.is_expected();
         self.tell_seats(is_answered, self.may_have_applied());
         let Some(seat) = self.replaceable_seat().filter(|_| !is_answered) else { return false };
-        // The candidate may carry on without one of its jobs, which nothing else would tell of.
-        let is_job_inside = self.described.key().is_present()
-            && !context::logs().last().is_some_and(|log| Arc::ptr_eq(log, &seat));
         let is_new_lockout = is_lockout(verdict)
             && live.upstream.map_or_else(
                 || begins_spell(self.described.name(), self.now()),
                 |upstream| upstream.health.claim_review(),
             );
-        !is_job_inside && !is_new_lockout
+        !is_new_lockout && seat.lock().seat.as_ref().is_some_and(|it| it.waived.len() < MOST_WAIVED)
+    }
+
+    pub(super) fn keep_waived(&self, record: &Record) {
+        if let Some(log) = self.replaceable_seat() {
+            let record = || Record { needs_review: true, ..record.clone() };
+            log.lock().seat.iter_mut().for_each(|seat| seat.waived.push(record()));
+        }
     }
 
     pub(super) fn tell_seats(&self, is_answered: bool, may_have_applied: bool) {

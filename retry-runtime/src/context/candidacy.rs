@@ -11,6 +11,7 @@ use super::{
     seat::{Aside, Seat},
     stack::{LogOwner, known_logs},
 };
+use crate::record::Record;
 
 impl Entries {
     /// Whether nothing in this candidate would be repeated by another, given `idle` effects that have not applied.
@@ -36,9 +37,10 @@ impl Candidacy {
     }
 
     /// Lets its calls go on from where they stepped aside.
-    pub fn resume(&self, has_successor: bool) {
+    pub fn resume(&self, has_successor: bool, has_waiting_rival: bool) {
         let wakers = self.seat(|seat| {
             (seat.has_successor, seat.resumes) = (has_successor, seat.resumes + 1);
+            (seat.has_waiting_rival, seat.has_call) = (has_waiting_rival, false);
             std::mem::take(&mut seat.wakers)
         });
         wakers.into_iter().for_each(Waker::wake);
@@ -53,6 +55,10 @@ impl Candidacy {
     /// Whether a call has stepped aside in the latest poll, and so has yet to begin its wait.
     pub fn is_newly_aside(&self) -> bool {
         self.seat(|seat| !seat.wakers.is_empty())
+    }
+
+    pub fn take_waived(&self) -> Vec<Record> {
+        self.seat(|seat| std::mem::take(&mut seat.waived))
     }
 
     pub fn has_call(&self) -> bool {
@@ -99,6 +105,10 @@ impl SteppedAside {
             seat.resumes
         });
         Self(candidacy, resumes)
+    }
+
+    pub fn has_waiting_rival(&self) -> bool {
+        self.0.seat(|seat| seat.has_waiting_rival)
     }
 
     /// Waits until no other candidate can do better.

@@ -3,10 +3,9 @@
 use std::{
     borrow::Cow,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    time::Instant,
 };
 
-use crate::{model::Class, record::Record};
+use crate::{model::Class, record::Record, time::Instant};
 
 /// A failure that an inner call returned, by which the same attempt knows it when it is passed up.
 #[derive(Clone, Debug)]

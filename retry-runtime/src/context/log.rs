@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -17,6 +17,7 @@ use crate::{
     model::{Allowances, Effect, Tokens, Verdict},
     record::{CallId, Unstored},
     rules::{Inside, Settings},
+    time::Instant,
 };
 
 /// An attempt may run for ever, so it keeps only the latest failures, and so many functions.

@@ -1,6 +1,6 @@
 //! How code reports to the attempts around it.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use super::{
     effects::Trace,
@@ -11,6 +11,7 @@ use super::{
 use crate::{
     model::{Allowances, Tokens},
     record::{CallId, Unstored},
+    time::Instant,
 };
 
 pub(crate) fn each_log(mut report: impl FnMut(&mut Entries)) {

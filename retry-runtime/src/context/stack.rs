@@ -71,7 +71,11 @@ pub(crate) fn logs() -> Vec<Arc<Log>> {
     let (blocked, _, owner) = BLOCKED.get();
     let foreign = if owner == task { 0 } else { blocked as usize };
     let log = |level: &mut Level| {
-        find(level, task).unwrap_or_else(|| level.push_mut((task, Arc::default())).1.clone())
+        find(level, task).unwrap_or_else(|| {
+            let log = Arc::<Log>::default();
+            level.push((task, Arc::clone(&log)));
+            log
+        })
     };
     with_levels(|levels| {
         levels.resize_with(depth() as usize, Level::new);

@@ -6,7 +6,10 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use crate::model::{Class, Effect, Outcome, Tokens};
+use crate::{
+    model::{Class, Effect, Outcome, Tokens},
+    time::unix_time,
+};
 
 /// A function and its key: what tells one call from another across the attempts around them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,7 +71,7 @@ impl Record {
         effect: Effect,
         key: Option<String>,
     ) -> Self {
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let now = unix_time();
         Self {
             function,
             effect,
@@ -183,6 +186,8 @@ pub struct Failure {
     pub(crate) waited_ms: u64,
     #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Tokens::is_zero"))]
     pub(crate) tokens: Tokens,
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    pub(crate) beside_twin: bool,
 }
 
 /// How much of a message comes before its causes, if that is known. It is no part of a record's value.
@@ -239,6 +244,12 @@ impl Failure {
     #[must_use]
     pub fn tokens(&self) -> Option<Tokens> {
         (!self.tokens.is_zero()).then_some(self.tokens)
+    }
+
+    /// Whether a hedge's twin was still running, so that no retry followed.
+    #[must_use]
+    pub const fn beside_twin(&self) -> bool {
+        self.beside_twin
     }
 
     /// How long the call waited after this attempt.

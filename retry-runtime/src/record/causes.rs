@@ -7,6 +7,8 @@ use std::{
     ops::Deref,
 };
 
+use crate::redact::boundary;
+
 /// A chain may be a circle.
 const MOST_CAUSES: usize = 16;
 /// How much of the text so far is searched for a cause that it has quoted already.
@@ -43,7 +45,7 @@ fn start_of(text: &dyn Display) -> String {
     impl Write for Start {
         fn write_str(&mut self, part: &str) -> fmt::Result {
             let room = (REMEMBERED + 1).saturating_sub(self.0.len());
-            self.0.push_str(&part[..part.ceil_char_boundary(room)]);
+            self.0.push_str(&part[..boundary::ceil(part, room)]);
             if part.len() > room { Err(fmt::Error) } else { Ok(()) }
         }
     }

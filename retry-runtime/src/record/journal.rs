@@ -62,6 +62,7 @@ impl Journal {
             took_ms: took.map(millis),
             waited_ms: 0,
             tokens: Tokens::default(),
+            beside_twin: false,
         });
     }
 
@@ -79,6 +80,10 @@ impl Journal {
     /// Sets the tokens of the latest failure.
     pub fn spent(&mut self, tokens: Tokens) {
         self.latest.iter_mut().for_each(|failure| failure.tokens = tokens);
+    }
+
+    pub fn note_twin(&mut self) {
+        self.latest.iter_mut().for_each(|failure| failure.beside_twin = true);
     }
 
     pub fn last(&self) -> Option<&Failure> {

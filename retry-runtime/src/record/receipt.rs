@@ -13,7 +13,7 @@ use std::{
 use futures_timer::Delay;
 use tokio::sync::mpsc;
 
-use crate::time::block_on;
+use crate::time::{IS_JAVASCRIPT, block_on};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const BLOCKING_PATIENCE: Duration = Duration::from_millis(100);
@@ -78,7 +78,7 @@ impl Unstored {
     pub fn block_briefly(&mut self) {
         let overdue = || OVERDUE.lock().unwrap_or_else(PoisonError::into_inner);
         let mut own = mem::take(self);
-        if !own.all_stored() && overdue().all_stored() {
+        if !IS_JAVASCRIPT && !own.all_stored() && overdue().all_stored() {
             block_on(own.wait_for(BLOCKING_PATIENCE));
             overdue().take_over(&mut own);
         }

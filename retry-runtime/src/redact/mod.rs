@@ -1,5 +1,6 @@
 //! Makes untrusted text fit for a record or a log: short, on one line, and without secrets.
 
+pub(crate) mod boundary;
 mod shapes;
 mod urls;
 
@@ -59,7 +60,7 @@ fn remembering(text: String) -> String {
 /// `text` on one line, in at most `limit` bytes.
 pub(crate) fn shorten(mut text: String, limit: usize) -> String {
     if text.len() > limit {
-        text.truncate(text.floor_char_boundary(limit.saturating_sub(ELLIPSIS.len_utf8())));
+        text.truncate(boundary::floor(&text, limit.saturating_sub(ELLIPSIS.len_utf8())));
         text.push(ELLIPSIS);
         text.shrink_to_fit();
     }
@@ -89,7 +90,7 @@ struct Head {
 impl Write for Head {
     fn write_str(&mut self, part: &str) -> fmt::Result {
         let room = if self.cut { 0 } else { READ_LIMIT - self.text.len() };
-        self.text.push_str(&part[..part.floor_char_boundary(room)]);
+        self.text.push_str(&part[..boundary::floor(part, room)]);
         self.cut |= part.len() > room;
         if self.cut { Err(fmt::Error) } else { Ok(()) }
     }

@@ -6,6 +6,8 @@ use regex_lite::{Captures, Regex};
 
 use super::urls::closers;
 
+use super::boundary;
+
 const HIDDEN: &str = "[redacted]";
 
 /// What `pattern` captures as `secret` is hidden, or else all of its match.
@@ -166,7 +168,7 @@ impl Shape {
             let (start, words) = (secret.start(), secret.as_str());
             if !(self.is_secret)(&found, text) {
                 // A secret may begin inside what only looked like one.
-                from = text.ceil_char_boundary(start + 1);
+                from = boundary::ceil(text, start + 1);
                 continue;
             }
             let quote = usize::from(words.starts_with(['"', '\'']));

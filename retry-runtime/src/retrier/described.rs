@@ -1,10 +1,6 @@
 //! A call whose name, effect and key are known only at run time.
 
-use std::{
-    borrow::Cow,
-    mem,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, mem, time::Duration};
 
 use crate::{
     call::{CallState, Describe, Stage},
@@ -12,7 +8,7 @@ use crate::{
     key::KeyRef,
     redact::redact,
     rules::Settings,
-    time::Clock,
+    time::{Clock, Instant},
 };
 
 /// For a name made at run time, which may well be a URL.

@@ -3,8 +3,17 @@
 use std::{
     pin::Pin,
     task::{Context, Poll},
-    time::{Duration, Instant},
+    time::Duration,
 };
+
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+pub(crate) use std::time::{Instant, SystemTime};
+
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub(crate) use web_time::{Instant, SystemTime};
+
+/// JavaScript has one thread, and its own clock and timers.
+pub(crate) const IS_JAVASCRIPT: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 /// Longer than any process lives, and short enough to add to an `Instant`.
 pub(crate) const FOREVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
@@ -21,8 +30,9 @@ pub enum Clock {
 impl Clock {
     pub(crate) fn now(self) -> Instant {
         match self {
+            #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
             Self::Async => tokio::time::Instant::now().into_std(),
-            Self::Blocking => Instant::now(),
+            _ => Instant::now(),
         }
     }
 
@@ -32,17 +42,25 @@ impl Clock {
 
     pub(crate) fn sleep_until(self, due: Instant) -> Timer {
         // A panic is tokio's only way to say that a runtime was built without its timers.
+        #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
         if self == Self::Async
             && tokio::runtime::Handle::try_current().is_ok()
             && let Ok(sleep) = std::panic::catch_unwind(|| tokio::time::sleep_until(due.into()))
         {
-            Timer::Tokio { sleep }
-        } else {
-            Timer::Thread {
-                delay: futures_timer::Delay::new(due.saturating_duration_since(Instant::now())),
-            }
+            return Timer::Tokio { sleep };
         }
+        let mut wait = due.saturating_duration_since(Instant::now());
+        if IS_JAVASCRIPT {
+            // Its timers round down, and fire at once if the milliseconds overflow.
+            wait = (wait + Duration::from_millis(1)).min(Duration::from_millis(i32::MAX as u64));
+        }
+        Timer::Thread { delay: futures_timer::Delay::new(wait) }
     }
+}
+
+/// The time since 1970.
+pub(crate) fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 /// `start + wait`, which cannot overflow.
@@ -52,6 +70,7 @@ pub(crate) fn after(start: Instant, wait: Duration) -> Instant {
 
 pin_project_lite::pin_project! {
     #[project = TimerProjection]
+    #[allow(dead_code, reason = "there is no tokio timer in JavaScript")]
     pub(crate) enum Timer {
         Tokio { #[pin] sleep: tokio::time::Sleep },
         Thread { #[pin] delay: futures_timer::Delay },

@@ -3,12 +3,12 @@
 use std::{
     pin::Pin,
     task::{Context, Poll},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
     cancel::{CancellationToken, Cancelled},
-    clock::{Clock, Timer, after},
+    clock::{Clock, Instant, Timer, after},
 };
 use crate::model::Interrupted;
 

@@ -8,7 +8,7 @@ use std::{
         atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     task::Waker,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     model::{Allowances, Class, Outcome, Verdict},
-    time::Clock,
+    time::{Clock, Instant},
 };
 
 /// What calls to one service learn together, so that its trouble makes them wait rather than fail.

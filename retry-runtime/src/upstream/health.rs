@@ -5,8 +5,10 @@ use std::{
         Mutex, PoisonError,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
+
+use crate::time::Instant;
 
 /// A run of bad requests is seldom this long. A lockout counts twice.
 const FAILING: u32 = 5;
@@ -15,12 +17,16 @@ const REVIEWED: u32 = 1 << 31;
 /// A probe is slow for its caller, so at most one call in this many is one, and at most one a second.
 const CALLS_A_PROBE: u32 = 40;
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
-/// With few calls, probes are half the spell's age apart, within these bounds.
+/// With few calls, the gaps between probes double, within these bounds. The longer one grows for slow failures.
 const QUIET_GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(30)];
+
+const SLOWEST: Duration = Duration::from_secs(15);
 
 pub(crate) struct Health {
     /// Calls that have failed since the last that did not.
     failed: AtomicU32,
+    /// How long the latest failure took.
+    took_ms: AtomicU32,
     spell: Mutex<Option<Spell>>,
 }
 
@@ -32,7 +38,7 @@ struct Spell {
 
 impl Health {
     pub const fn new() -> Self {
-        Self { failed: AtomicU32::new(0), spell: Mutex::new(None) }
+        Self { failed: AtomicU32::new(0), took_ms: AtomicU32::new(0), spell: Mutex::new(None) }
     }
 
     #[inline]
@@ -48,7 +54,8 @@ impl Health {
         *self.spell.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
-    pub fn call_failed(&self, is_lockout: bool) {
+    pub fn call_failed(&self, is_lockout: bool, took: Duration) {
+        self.took_ms.store(took.min(SLOWEST).as_millis() as u32, Relaxed);
         if !self.is_failing() {
             self.failed.fetch_add(1 + u32::from(is_lockout), Relaxed);
         }
@@ -64,16 +71,17 @@ impl Health {
         self.failed.fetch_or(REVIEWED, Relaxed) & REVIEWED == 0
     }
 
-    /// Asked by each call that would be passed over.
-    pub fn claim_probe(&self, now: Instant) -> bool {
+    /// Asked by each call that would be passed over. One that `is_idle` has nothing better to do.
+    pub fn claim_probe(&self, now: Instant, is_idle: bool) -> bool {
         // So that a success ends the spell, even one that only a hold began.
         _ = self.failed.compare_exchange(0, 1, Relaxed, Relaxed);
         let mut spell = self.spell.lock().unwrap_or_else(PoisonError::into_inner);
         let spell = spell.get_or_insert(Spell { since: now, last_probe: now, passed: 0 });
         spell.passed = spell.passed.saturating_add(1);
-        let quiet_gap =
-            (spell.last_probe.duration_since(spell.since) / 2).clamp(QUIET_GAPS[0], QUIET_GAPS[1]);
-        let gap = if spell.passed >= CALLS_A_PROBE { SHORTEST_GAP } else { quiet_gap };
+        let longest = QUIET_GAPS[1]
+            .max(Duration::from_millis(self.took_ms.load(Relaxed).into()) * CALLS_A_PROBE);
+        let quiet_gap = spell.last_probe.duration_since(spell.since).clamp(QUIET_GAPS[0], longest);
+        let gap = if is_idle || spell.passed >= CALLS_A_PROBE { SHORTEST_GAP } else { quiet_gap };
         let is_due = now.duration_since(spell.last_probe) >= gap;
         if is_due {
             (spell.last_probe, spell.passed) = (now, 0);

@@ -143,4 +143,8 @@ async fn check<R: Response>(mut response: R, is_direct: bool) -> Result<R, HttpE
 /// No later refusal can now show that the attempt did nothing.
 pub(super) fn note_answer() {
     context::innermost(|log| log.now.was_answered = true);
+    // Straight inside `failover`, nothing has said that the request is safe to repeat.
+    if let Some(log) = context::is_inside().then(context::logs).unwrap_or_default().last() {
+        log.lock().seat.iter_mut().for_each(|seat| seat.may_have_applied = true);
+    }
 }

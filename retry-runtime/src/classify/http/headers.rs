@@ -25,6 +25,6 @@ pub(super) fn seconds(text: &str) -> Option<Duration> {
 
 /// The response's `Date`, so that a wrong clock on either side does not change the wait.
 pub(super) fn server_time(headers: &HeaderMap) -> SystemTime {
-    let now = SystemTime::now();
+    let now = SystemTime::UNIX_EPOCH + crate::time::unix_time();
     values(headers, "date").next().and_then(|text| date::parse(text, now)).unwrap_or(now)
 }

@@ -52,14 +52,14 @@ fn read(headers: &HeaderMap, [limit, remaining, reset]: &[&str; 3]) -> Option<Al
     let limit = number(limit);
     let text = values(headers, reset).next()?;
     // Those who count to the end of a window write a bare number.
-    let (reset, is_gradual) = match seconds(text) {
-        Some(number) => (from_now(number, headers)?, false),
-        None if text.len() <= LONGEST_DURATION
-            && let Ok(reset) = humantime::parse_duration(&text.to_ascii_lowercase()) =>
-        {
-            (reset, true)
-        }
-        None => {
+    let duration = || {
+        (text.len() <= LONGEST_DURATION)
+            .then(|| humantime::parse_duration(&text.to_ascii_lowercase()).ok())?
+    };
+    let (reset, is_gradual) = match (seconds(text), duration()) {
+        (Some(number), _) => (from_now(number, headers)?, false),
+        (None, Some(reset)) => (reset, true),
+        (None, None) => {
             let time = humantime::parse_rfc3339_weak(&text.to_ascii_uppercase()).ok()?;
             (time.duration_since(server_time(headers)).unwrap_or_default(), true)
         }

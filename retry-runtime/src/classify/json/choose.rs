@@ -67,10 +67,15 @@ fn rival<'p, 'a>(answer: &Piece, misfits: &'p [Piece<'a>]) -> Option<&'p Piece<'
     let answer_keys = LazyCell::new(|| keys(answer.text).take(MOST_KEYS).collect::<HashSet<_>>());
     let rank = prominence(answer);
     let is_alike = |piece: &Piece| {
+        let opens_alike = piece.text.bytes().next() == answer.text.bytes().next();
+        // What a model sets apart after a value in a sentence is its answer, whatever its keys.
+        let is_final =
+            piece.stands_alone() && !answer.stands_alone() && piece.before.len() > rank.1;
         if answer_keys.is_empty() {
-            piece.text.bytes().next() == answer.text.bytes().next() && !is_inline_numbers(piece)
+            (opens_alike || answer.text == "null" && piece.text.starts_with(['{', '[']))
+                && !is_inline_numbers(piece)
         } else {
-            keys(piece.text).any(|key| answer_keys.contains(key))
+            (opens_alike && is_final || keys(piece.text).any(|key| answer_keys.contains(key)))
                 && (answer_keys.contains("properties") || !is_schema(piece.text))
         }
     };
@@ -112,7 +117,7 @@ fn is_subscript_or_link(piece: &Piece) -> bool {
 /// Whether it is in a sentence, and holds nothing but whole numbers.
 fn is_inline_numbers(piece: &Piece) -> bool {
     let inside = piece.text.strip_prefix(['[', '{']).and_then(|rest| rest.strip_suffix([']', '}']));
-    inside.is_some_and(|inside| inside.bytes().all(|byte| b"0123456789, ".contains(&byte)))
+    inside.is_some_and(|inside| inside.bytes().all(|byte| b"0123456789, []".contains(&byte)))
         && !piece.stands_alone()
 }
 

@@ -5,9 +5,11 @@ use serde_path_to_error::{Path, Track};
 
 use super::{digest::lenient, patches::Patches, strict};
 
+use crate::redact::boundary;
+
 const MOST_FAULTS: usize = 10;
-/// A fault takes up to three readings to patch over, unless it is deep in types that allow no blank.
-const MOST_READINGS: usize = 4 * MOST_FAULTS;
+/// A fault takes up to four readings to patch over, unless it is deep in types that allow no blank.
+const MOST_READINGS: usize = 5 * MOST_FAULTS;
 /// Of a path or a message, which can quote a value of any size, this much is kept at each end.
 const KEPT_BYTES: usize = 300;
 
@@ -62,6 +64,7 @@ fn first_fault<'a, T: Deserialize<'a>, D: Deserializer<'a>>(
     let parser = serde_path_to_error::Deserializer::new(parser, &mut track);
     let message = strict::deserialize::<T, _>(parser, Some(patches)).err()?.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    let message = if message == "trailing characters" { "too many items" } else { message };
     Some(Fault { path: track.path(), message: abridge(message) })
 }
 
@@ -70,6 +73,6 @@ pub(super) fn abridge(text: &str) -> String {
         return text.to_owned();
     }
     let (head, tail) =
-        (text.floor_char_boundary(KEPT_BYTES), text.ceil_char_boundary(text.len() - KEPT_BYTES));
+        (boundary::floor(text, KEPT_BYTES), boundary::ceil(text, text.len() - KEPT_BYTES));
     format!("{}…{}", &text[..head], &text[tail..])
 }

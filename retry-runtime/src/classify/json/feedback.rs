@@ -1,6 +1,6 @@
 //! What a model is told about its reply, and the tag that a record keeps in place of that.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_path_to_error::Segment;
 
 use super::{
@@ -57,6 +57,12 @@ pub(super) fn misfit<'a, T: Deserialize<'a>>(piece: &Piece<'a>) -> Invalid {
         return Invalid::new("expected one JSON object, not an array").with_tag("json_shape");
     }
     let faults = faults::<T>(piece.text);
+    // A `RawValue` keeps its text, so it can take no slip.
+    if faults.iter().any(|fault| fault.message.ends_with("any valid JSON value"))
+        && let Err(slip) = serde_json::from_str::<IgnoredAny>(piece.text)
+    {
+        return malformed(&slip);
+    }
     // Only a `Deserialize` that changes its mind has none.
     let Some(first) = faults.first() else { return two_answers() };
     let reasons: Vec<_> = faults.iter().map(reason).collect();

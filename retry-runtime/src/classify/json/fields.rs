@@ -73,7 +73,7 @@ impl<'de, 'p, A: MapAccess<'de>> Fields<'de, 'p, A> {
         }
         let given = self.blanks.map_or(0, |given| given + 1);
         self.blanks = Some(given);
-        Ok(patches.blank(object, given).map(Cow::Owned))
+        Ok(patches.begin_blank(object, given).map(Cow::Owned))
     }
 }
 
@@ -95,16 +95,16 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<'de, '_, A> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        let patches = self.patches.map(|(patches, _)| patches);
         if self.blanks.is_some() {
-            patches.inspect(|patches| patches.note_blank(true));
-            let value = seed.deserialize(Blank::new())?;
-            patches.inspect(|patches| patches.note_blank(false));
-            return Ok(value);
+            return seed.deserialize(Blank::new());
         }
         // serde's derive reads the value of an unknown key as `IgnoredAny`, which takes no room.
         if size_of::<S::Value>() > 0 || self.names.contains(&self.key) {
-            return self.entries.next_value_seed(seed);
+            let number = self.patches.map_or(0, |(patches, _)| patches.latest_value() + 1);
+            return self.entries.next_value_seed(seed).inspect_err(|_| {
+                self.patches
+                    .inspect(|(patches, object)| patches.note_field(number, *object, self.key));
+            });
         }
         self.unknown += 1;
         if !ENVELOPES.contains(&self.key) {

@@ -4,7 +4,7 @@
 const WORDS: [&str; 7] =
     ["think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "monologue"];
 /// A prompt may also ask for the answer in one of these.
-const NOTES: [&str; 3] = ["analysis", "reflection", "draft"];
+const NOTES: [&str; 5] = ["analysis", "reflection", "draft", "reason", "details"];
 const OPENINGS: [&str; 3] = ["<|channel>", "<|inner_prefix|>", "<unused94>"];
 const CLOSINGS: [&str; 8] = [
     "<channel|>",
@@ -40,6 +40,11 @@ pub(super) fn closing_tag(text: &str) -> Option<&str> {
 /// What follows, if the line that starts `text` says that the reasoning is over.
 pub(super) fn closing_line(text: &str) -> Option<&str> {
     CLOSING_LINES.iter().find_map(|line| text.strip_prefix(line))
+}
+
+/// What follows gpt-oss's reasoning, if a server has stripped the marks from around its channels' names.
+pub(super) fn after_bare_channel(reply: &str) -> Option<&str> {
+    Some(reply.strip_prefix("analysis")?.split_once("assistantfinal")?.1)
 }
 
 /// A tag around notes, which are reasoning if the reply goes on after them.

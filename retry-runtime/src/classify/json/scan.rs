@@ -68,6 +68,7 @@ pub(super) enum Unreadable {
 }
 
 pub(super) fn pieces(reply: &str) -> Result<Vec<Piece<'_>>, Unreadable> {
+    let reply = reasoning::after_bare_channel(reply).unwrap_or(reply);
     let mut scanner = Scanner { reply, ..Scanner::default() };
     scanner.scalar()?;
     while let Some(skipped) =

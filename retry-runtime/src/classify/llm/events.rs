@@ -41,6 +41,8 @@ struct Reading {
     failure: String,
     /// An event stopped in its middle, so nothing that follows can make the answer whole.
     is_torn: bool,
+    /// The latest event was no JSON: a sign of life, or else an error in words.
+    ends_in_text: bool,
 }
 
 impl Reading {
@@ -53,11 +55,16 @@ impl Reading {
             return;
         }
         read(&mut self.reply);
+        let is_garbled = mem::take(&mut self.reply.is_garbled);
         match data.trim() {
             data if self.reply.has_failed() => self.failure = data.to_owned(),
             "" | "[DONE]" => {}
-            _ if self.reply.torn => self.is_torn = true,
-            data => self.ready.push_back(data.to_owned()),
+            data if is_garbled && data.starts_with(['{', '[']) => self.is_torn = true,
+            _ if is_garbled => self.ends_in_text = true,
+            data => {
+                self.ends_in_text = false;
+                self.ready.push_back(data.to_owned());
+            }
         }
     }
 
@@ -140,7 +147,8 @@ impl Events {
 
     /// Whether a broken connection would lose none of the answer.
     pub fn has_ended(&self) -> bool {
-        self.reading.reply.has_failed() || self.reading.reply.has_ended()
+        let Reading { reply, ends_in_text, .. } = &self.reading;
+        reply.has_failed() || reply.has_reasons() || reply.closed && !ends_in_text
     }
 
     /// What is wrong with the stream, now that it has ended, and the event that said so if any did.

@@ -19,7 +19,7 @@ use crate::model::Tokens;
 const REASON_KEYS: &[&str] =
     &["stop_reason", "stopReason", "done_reason", "stop_type", "finish_reason", "completionReason"];
 /// Where a stream's last event, or a model behind Bedrock's InvokeModel, keeps that reason.
-const REASON_HOLDERS: &[&str] = &["delta", "messageStop", "outputs", "results"];
+const REASON_HOLDERS: &[&str] = &["delta", "messageStop", "outputs", "results", "details"];
 /// What only a stream holds: the types of Anthropic's events, and the keys of Bedrock's.
 const EVENT_TYPES: &[&str] = &[
     "message_start",
@@ -63,7 +63,9 @@ pub(super) struct Reply {
     /// The stream's own last event was found.
     pub closed: bool,
     /// The last document stopped in the middle.
-    pub torn: bool,
+    torn: bool,
+    /// Something was not JSON.
+    pub is_garbled: bool,
     /// A place for an answer was found, and something was in one.
     has_place: bool,
     has_content: bool,
@@ -85,7 +87,7 @@ impl Reply {
                     self.streamed |= self.seen;
                     self.read(&part);
                 }),
-                Err(error) => self.torn = error.is_eof(),
+                Err(error) => (self.torn, self.is_garbled) = (error.is_eof(), true),
             }
         }
     }
@@ -109,10 +111,10 @@ impl Reply {
         self.error.is_some()
     }
 
-    /// Whether the server has said that there is no more of any answer.
+    /// Whether each answer has been given a reason for its end.
     #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
-    pub(super) fn has_ended(&self) -> bool {
-        self.closed || !self.choices.is_empty() && self.choices.values().all(|choice| choice.ended)
+    pub(super) fn has_reasons(&self) -> bool {
+        !self.choices.is_empty() && self.choices.values().all(|choice| choice.ended)
     }
 
     /// Whether an answer has begun to come in parts.
@@ -154,7 +156,12 @@ impl Reply {
         let is_bare_error = part.has("message")
             && kind.ends_with("_error")
             && implied_status(&Report::of_envelope(part)).is_some();
-        if kind == "error" || is_bare_error {
+        let is_fastapi = part.keys().eq(["detail"]);
+        if kind == "error"
+            || part.text("object").as_deref() == Some("error")
+            || is_bare_error
+            || is_fastapi
+        {
             return self.fail(Report::of_envelope(part));
         }
         self.read_error(part);
@@ -305,7 +312,12 @@ impl Reply {
         let is_ollama = self.streamed || part.has("response") || part.has("message");
         let done = part.get::<bool>("done").filter(|_| is_ollama);
         let done = done.or_else(|| part.get("stop").filter(|_| part.has("content")));
-        let is_event = EVENT_TYPES.contains(&kind) || EVENT_KEYS.iter().any(|key| part.has(key));
+        // Text Generation Inference, Cohere's first version, and Workers AI.
+        let is_piece = part.object("token").is_some()
+            || part.has("is_finished")
+            || self.streamed && part.get::<String>("response").is_some();
+        let is_event =
+            is_piece || EVENT_TYPES.contains(&kind) || EVENT_KEYS.iter().any(|key| part.has(key));
         if done.is_some() || is_event {
             self.choice(0);
             self.streamed = true;

@@ -219,6 +219,8 @@ pub(super) async fn send(
                 if may_have_applied && effect != Effect::Pure || call.state().in_doubt() {
                     judged.1 = judged.1.clone().unproven();
                 }
+                // An everyday refusal needs no review, but it is no answer.
+                context::each_seat(|seat| seat.is_answered = judged.1.is_expected());
                 context::innermost(|log| {
                     log.now.judged = Some((status_tag(status), judged.1.clone()))
                 });

@@ -1,0 +1,1 @@
+//! Holds no code. `cargo check --features current` builds its dependencies.
