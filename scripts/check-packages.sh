@@ -35,6 +35,18 @@ cargo add --quiet "${patches[@]}" tokio --features macros,rt-multi-thread
 cargo run --quiet "${patches[@]}"
 RUSTDOCFLAGS="-D warnings" cargo doc --quiet "${patches[@]}" --no-deps --package retry-runtime
 
+echo "beside sqlx"
+for sqlx in 0.8 0.9; do
+    for drivers in postgres postgres,sqlite; do
+        new_crate "sqlx-${sqlx/./}-${drivers/,/-}"
+        cargo add --quiet "sqlx@$sqlx" --features "$drivers"
+        # As in a project that has had sqlx for a while.
+        cargo generate-lockfile --quiet
+        cargo add --quiet --path "$checkout/retry-review"
+        cargo tree --quiet --invert libsqlite3-sys --depth 0
+    done
+done
+
 echo "git URL"
 export REPO=file://$checkout
 new_crate from_git

@@ -4,9 +4,13 @@ use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
 
+#[path = "http/builder.rs"]
+mod builder;
 #[allow(dead_code)]
 #[path = "http/server.rs"]
 mod server;
+
+use builder::builder;
 #[allow(dead_code)]
 #[path = "http/shop.rs"]
 mod shop;

@@ -8,9 +8,9 @@ use std::{
 
 use syn::{Item, UseTree, Visibility};
 
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "testing", "wire", "failover", "retrier", "call", "key", "context", "upstream", "rules",
-    "record", "classify", "time", "model", "redact",
+    "record", "classify", "time", "model", "random", "redact",
 ];
 
 type Module = Vec<String>;

@@ -90,7 +90,7 @@ async fn a_provider_that_is_down_is_transient() {
 async fn a_429_is_retried_after_its_hint() {
     #[retry(effect = "pure")]
     async fn ask(agent: &Agent) -> anyhow::Result<String> {
-        Ok(agent.prompt("Well?").await?.output().into())
+        Ok(agent.prompt("Well?").await?.output())
     }
     let (url, requests) = provider(429, "").await;
     let (answer, records) = no_wait(observe(ask(&agent(&url)))).await;

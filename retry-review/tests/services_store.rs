@@ -197,7 +197,7 @@ fn through_proxy(db: &Db) -> (Db, Arc<Faults>) {
                     if is_commit
                         && faults
                             .commits_to_hide
-                            .try_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+                            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
                             .is_ok()
                     {
                         break;

@@ -27,6 +27,7 @@ pages! {
     review: "review.md",
     telemetry: "telemetry.md",
     testing: "testing.md",
+    versions: "versions.md",
     limits: "limits.md",
     migrating: "migrating.md",
     performance: "performance.md",

@@ -59,6 +59,7 @@ mod time;
 
 mod model;
 
+mod random;
 mod redact;
 
 // The workspace runs the guide's examples, since they use crates that this one does not.

@@ -122,6 +122,12 @@ fn settings_read_the_same_however_people_spell_them() {
 }
 
 #[test]
+fn a_blank_value_is_unset() {
+    let policy = read(r#"{"timeout": "", "jitter": " \r\n", "factor": "", "transient": "2"}"#);
+    assert_eq!(policy, Ok(Policy::new().transient(2)));
+}
+
+#[test]
 fn a_bad_setting_is_refused_by_name() {
     for (name, value) in [
         ("retries", "3"),

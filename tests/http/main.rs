@@ -2,6 +2,7 @@
 
 mod allowances;
 mod attempts;
+mod builder;
 mod client;
 mod completions;
 mod limits;
@@ -17,9 +18,5 @@ mod tokens;
 mod transport;
 mod words;
 
+use builder::builder;
 use words::{headers, status, words};
-
-/// A client that trusts no certificate, and so needs none from the system.
-fn builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().tls_certs_only([])
-}

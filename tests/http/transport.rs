@@ -219,3 +219,20 @@ async fn http2(answer: Vec<u8>) -> Error {
     .await;
     post(client().http2_prior_knowledge().retry(reqwest::retry::never()), &server.url()).await
 }
+
+#[tokio::test]
+async fn the_classifier_for_no_redirects_takes_a_field_or_a_pointer() {
+    #[derive(Debug, thiserror::Error, Classify)]
+    enum Own {
+        #[error(transparent)]
+        #[classify(with = http::classify_without_redirects)]
+        Plain(Error),
+        #[error(transparent)]
+        #[classify(with = http::classify_without_redirects)]
+        Boxed(Box<Error>),
+    }
+    let refused = || provoke("Connection refused");
+    for error in [Own::Plain(refused().await), Own::Boxed(refused().await.into())] {
+        assert!(!error.classify().may_have_applied());
+    }
+}

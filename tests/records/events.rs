@@ -86,3 +86,16 @@ fn a_repairable_failures_text_is_left_out_unless_asked_for() {
     let shown = traces(&turn, diagnose);
     assert!(shown.contains(r#""message":"PRIVATE reason","rejected":"PRIVATE output""#), "{shown}");
 }
+
+#[test]
+fn an_unknown_error_is_explained_once_for_each_function() {
+    let turn = Turn::take();
+    for name in ["mystery", "riddle", "mystery"] {
+        _ = Retrier::new(name, Effect::Pure).failed_as(&Verdict::unknown(), &"what?");
+    }
+    _ = Retrier::new("plain", Effect::Pure).failed_as(&Verdict::deterministic(), &"no");
+    let lines: Vec<_> =
+        turn.events().iter().map(line).filter(|it| it.contains("retry::unknown")).collect();
+    assert_eq!(lines.len(), 2);
+    assert!(lines[1].contains("function=riddle") && lines[1].contains("`reqwest012`"));
+}

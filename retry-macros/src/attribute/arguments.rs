@@ -3,7 +3,6 @@
 use syn::{
     Attribute, FnArg, Ident, Pat, PatIdent, Receiver, ReceiverKind, Signature, Token, Type,
     ext::IdentExt,
-    visit_mut::{self, VisitMut},
 };
 
 use super::wrappers::{Rebinding, last_type_argument};
@@ -99,7 +98,7 @@ pub fn of(signature: &Signature, rebindings: &[Rebinding]) -> Vec<Argument> {
                 };
                 let is_variable = matches!((pattern, ty), (Pat::Ident(named), Some(ty)) if !may_be_unit(&named.ident, ty));
                 let mut bindings = Bindings { found: Vec::new(), is_variable };
-                bindings.visit_pat_mut(&mut pattern.clone());
+                bindings.read(pattern);
                 arguments.extend(bindings.found.into_iter().map(|(ident, mutability)| Argument {
                     name: ident.unraw().to_string(),
                     ident,
@@ -121,8 +120,26 @@ struct Bindings {
     is_variable: bool,
 }
 
-impl VisitMut for Bindings {
-    fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
+impl Bindings {
+    fn read(&mut self, pattern: &Pat) {
+        let inner: Vec<&Pat> = match pattern {
+            Pat::Ident(binding) => {
+                self.add(binding);
+                binding.subpat.iter().map(|(_, inner)| &**inner).collect()
+            }
+            Pat::Or(it) => it.cases.iter().collect(),
+            Pat::Paren(it) => vec![&it.pat],
+            Pat::Reference(it) => vec![&it.pat],
+            Pat::Slice(it) => it.elems.iter().collect(),
+            Pat::Struct(it) => it.fields.iter().map(|field| &*field.pat).collect(),
+            Pat::Tuple(it) => it.elems.iter().collect(),
+            Pat::TupleStruct(it) => it.elems.iter().collect(),
+            _ => vec![],
+        };
+        inner.into_iter().for_each(|inner| self.read(inner));
+    }
+
+    fn add(&mut self, binding: &PatIdent) {
         // A capital marks a unit struct, which binds nothing.
         let binds = self.is_variable
             || binding.mutability.is_some()
@@ -133,7 +150,6 @@ impl VisitMut for Bindings {
                 binding.mutability.filter(|_| binding.by_ref.is_none()),
             ));
         }
-        visit_mut::visit_pat_ident_mut(self, binding);
     }
 }
 

@@ -4,20 +4,16 @@ use std::time::Duration;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{
-    Expr, ExprClosure, FnArg, Token, Type,
-    spanned::Spanned,
-    visit_mut::{self, VisitMut},
-};
+use syn::{Expr, ExprClosure, FnArg, Token, Type, spanned::Spanned};
 
 use super::{
     blamed_on,
     body_macros::{self, BodyMacros},
     borrowed,
-    foreign::has_foreign_error,
     function::Function,
     key::Key,
     options::{Effect, Options},
+    output::{erase_impl_trait, has_foreign_error},
     passing::{Passing, Statements},
     settings,
     values::{Value, is_computed, is_part_of_a_temporary, ungrouped},
@@ -30,8 +26,7 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
     let runtime = &quote!(__retry);
     let statements = match function.output.clone() {
         Some(mut output) => {
-            let mut eraser = EraseImplTrait { found: false };
-            eraser.visit_type_mut(&mut output);
+            let is_opaque = erase_impl_trait(&mut output);
             let arguments = Statements::new(options, &function, key, runtime);
             if let Some(FnArg::Receiver(receiver)) =
                 function.signature.inputs.first_mut().filter(|_| arguments.needs_mut_self)
@@ -45,7 +40,7 @@ pub fn expand(options: &Options, mut function: Function, key: Option<&Key>) -> T
                 key,
                 runtime,
                 output,
-                is_opaque: eraser.found,
+                is_opaque,
                 arguments,
                 macros: body_macros::define(options, &function, &code!(call.past()), runtime),
                 settings,
@@ -377,18 +372,4 @@ fn located(tokens: TokenStream, span: Span) -> TokenStream {
         token
     };
     tokens.into_iter().map(relocate).collect()
-}
-
-/// `impl Trait` cannot stand in an expression, and inference fills the gap.
-struct EraseImplTrait {
-    found: bool,
-}
-
-impl VisitMut for EraseImplTrait {
-    fn visit_type_mut(&mut self, ty: &mut Type) {
-        match ty {
-            Type::ImplTrait(_) => (*ty, self.found) = (Type::Verbatim(quote!(_)), true),
-            _ => visit_mut::visit_type_mut(self, ty),
-        }
-    }
 }

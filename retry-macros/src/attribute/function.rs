@@ -2,15 +2,12 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{
-    Ident, Lifetime, ReturnType, Signature, Type, TypeReference,
-    visit_mut::{self, VisitMut},
-};
+use syn::{Ident, ReturnType, Signature, Type};
 
 use super::{
     Mistakes,
     arguments::{self, Argument, Holding},
-    body::Body,
+    body::{Body, is_punct},
     mentions::Mentions,
     receiver, wrappers,
 };
@@ -170,22 +167,18 @@ fn result_type(returned: &Type, name: &Ident, mistakes: &mut Mistakes) -> Option
 }
 
 /// The names of the lifetimes in `ty`, with `_` for one that is elided.
-fn lifetimes(ty: &Type) -> Vec<String> {
-    struct Lifetimes(Vec<String>);
-
-    impl VisitMut for Lifetimes {
-        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-            self.0.push(lifetime.ident.to_string());
-        }
-
-        fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {
-            self.0.extend(reference.lifetime.is_none().then(|| "_".to_owned()));
-            visit_mut::visit_type_reference_mut(self, reference);
-        }
-    }
-    let mut lifetimes = Lifetimes(Vec::new());
-    lifetimes.visit_type_mut(&mut ty.clone());
-    lifetimes.0
+fn lifetimes(ty: &impl quote::ToTokens) -> Vec<String> {
+    let tokens: Vec<_> = ty.to_token_stream().into_iter().collect();
+    let names =
+        tokens.iter().enumerate().flat_map(|(at, token)| match (token, tokens.get(at + 1)) {
+            (TokenTree::Group(group), _) => lifetimes(&group.stream()),
+            (_, Some(name)) if is_punct(Some(token), '\'') => vec![name.to_string()],
+            (_, next) if is_punct(Some(token), '&') && !is_punct(next, '\'') => {
+                vec!["_".to_owned()]
+            }
+            _ => vec![],
+        });
+    names.collect()
 }
 
 /// Takes any further `#[retry(..)]` out of `head`, and gives its options. Two would make a loop of loops.

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     context::{self, Attempted, GiveUp},
     model::{Advice, Allowances, Class, Interrupted, Outcome, Verdict},
+    random,
     record::{causes::Chain, telemetry},
     redact::redact,
     rules::{Decision, Facts, Kept, Slot, decide},
@@ -157,7 +158,7 @@ impl<D: Describe> CallState<D> {
             rest: standing.rest,
             time_left: self.time_left(now),
         };
-        let decision = decide(&settings, spent, verdict, facts, rand::random(), || {
+        let decision = decide(&settings, spent, verdict, facts, random::fraction(), || {
             upstream?.objection_to_retry(hint, &self.caller(live, now))
         });
 

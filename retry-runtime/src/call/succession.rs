@@ -2,8 +2,8 @@
 
 use std::{
     borrow::Cow,
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    collections::HashMap,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -44,7 +44,8 @@ fn was_slow(failure: &Failure, settings: &Settings) -> bool {
 }
 
 fn begins_spell(function: Cow<'static, str>, now: Instant) -> bool {
-    static LATEST: Mutex<BTreeMap<Cow<'static, str>, Instant>> = Mutex::new(BTreeMap::new());
+    static LATEST: LazyLock<Mutex<HashMap<Cow<'static, str>, Instant>>> =
+        LazyLock::new(Mutex::default);
     let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
     if latest.len() == MOST_SPELLS {
         latest.clear();

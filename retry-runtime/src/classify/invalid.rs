@@ -1,6 +1,6 @@
 //! The ready-made repairable error.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use super::registry::KnownType;
 use crate::model::{Classify, Verdict};
@@ -15,13 +15,20 @@ inventory::submit!(KnownType::of::<Invalid>());
 /// let invalid = Invalid::new("`title` must be under 80 characters").with_tag("title");
 /// assert_eq!(invalid.classify().class(), Class::Repairable);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{reason}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {
     reason: String,
     rejected: Option<String>,
     tag: Cow<'static, str>,
 }
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Invalid {}
 
 impl Invalid {
     /// `reason` says what to fix, in words fit for a prompt.

@@ -1,9 +1,9 @@
 //! Rules out any retry of an attempt and of those around it, from whatever thread.
 
 use std::{
-    collections::BTreeSet,
+    collections::HashSet,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
@@ -46,10 +46,10 @@ impl Commit {
 
 /// The attempts that have committed by number and not yet been asked. With it, a value that owns its way
 /// to commit needs no allocation.
-static COMMITTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+static COMMITTED: LazyLock<Mutex<HashSet<u64>>> = LazyLock::new(Mutex::default);
 static IS_EVER_USED: AtomicBool = AtomicBool::new(false);
 
-fn committed() -> MutexGuard<'static, BTreeSet<u64>> {
+fn committed() -> MutexGuard<'static, HashSet<u64>> {
     COMMITTED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

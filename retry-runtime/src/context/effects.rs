@@ -1,6 +1,6 @@
 //! The effects inside all the attempts of one call.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::record::{CallId, review::Applied};
 
@@ -21,7 +21,7 @@ pub(crate) enum Trace {
 
 #[derive(Default)]
 pub(crate) struct Effects {
-    tracked: BTreeMap<CallId, Use>,
+    tracked: HashMap<CallId, Use>,
     untracked: u64,
     /// The latest attempt that had an untracked effect.
     overflowed_in: Option<u32>,
@@ -80,7 +80,7 @@ impl Effects {
 
     /// Whether a function stopped sending one key, and began to send another in a later attempt.
     pub fn changed_key(&self) -> bool {
-        let mut latest_new = BTreeMap::<&str, u32>::new();
+        let mut latest_new = HashMap::<&str, u32>::new();
         for (id, known) in &self.tracked {
             let latest = latest_new.entry(&id.function).or_insert(self.overflowed_in.unwrap_or(0));
             *latest = known.first_attempt.max(*latest);
@@ -104,7 +104,9 @@ impl Effects {
     /// The first few, and how many there are. Those with no record of their own come first.
     pub fn named(&self) -> (Vec<CallId>, u64) {
         let mut all: Vec<_> = self.tracked.iter().collect();
-        all.sort_by_key(|(_, known)| (known.trace == Trace::Doubt, known.first_attempt));
+        all.sort_unstable_by_key(|(id, known)| {
+            (known.trace == Trace::Doubt, known.first_attempt, *id)
+        });
         let count = all.len() as u64 + self.untracked;
         (all.into_iter().take(MOST_NAMED).map(|(id, _)| id.clone()).collect(), count)
     }

@@ -1,7 +1,7 @@
 //! What the calls inside one call have reported to it.
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     mem,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -49,8 +49,8 @@ pub(crate) struct Entries {
     pub owner: Option<Owner>,
     /// From the latest response, until the call's upstream is told.
     pub allowances: Option<Allowances>,
-    gave_up_now: BTreeMap<CallId, Memory>,
-    gave_up_before: BTreeMap<CallId, Memory>,
+    gave_up_now: HashMap<CallId, Memory>,
+    gave_up_before: HashMap<CallId, Memory>,
     /// The records that this call will wait for in place of the calls inside it.
     pub(super) unstored: Unstored,
     /// Once the call has ended, whether it succeeded.

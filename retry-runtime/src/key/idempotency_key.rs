@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 use siphasher::sip128::SipHasher24;
 
 use super::as_key::{AsKey, KeyRef};
-use crate::context;
+use crate::{context, random};
 
 const MAX_LENGTH: usize = 255;
 
@@ -32,7 +32,7 @@ impl IdempotencyKey {
     #[must_use]
     pub fn random() -> Self {
         context::note_fresh_key();
-        Self::uuid(rand::random(), 4)
+        Self::uuid(u128::from(random::bits()) << 64 | u128::from(random::bits()), 4)
     }
 
     /// The key of one step of the work that this key names, in the form of a version 8 UUID.
@@ -57,16 +57,31 @@ impl IdempotencyKey {
 }
 
 /// Why a text is not an [`IdempotencyKey`].
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InvalidKey {
     /// It is empty or too long.
-    #[error("an idempotency key has 1 to {MAX_LENGTH} characters, and this one has {0}")]
     Length(usize),
     /// It holds a space, a control character or one outside ASCII.
-    #[error("an idempotency key holds only visible ASCII characters, and this one holds {0:?}")]
     Character(char),
 }
+
+impl fmt::Display for InvalidKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Length(length) => write!(
+                f,
+                "an idempotency key has 1 to {MAX_LENGTH} characters, and this one has {length}"
+            ),
+            Self::Character(found) => write!(
+                f,
+                "an idempotency key holds only visible ASCII characters, and this one holds {found:?}"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for InvalidKey {}
 
 impl FromStr for IdempotencyKey {
     type Err = InvalidKey;

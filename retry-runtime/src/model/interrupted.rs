@@ -1,6 +1,6 @@
 //! The error of a call that the library itself had to stop.
 
-use std::io;
+use std::{fmt, io};
 
 use super::{classify::Classify, verdict::Verdict};
 
@@ -27,28 +27,37 @@ use super::{classify::Classify, verdict::Verdict};
 /// assert!(matches!(stall().await, Err(Error::Interrupted(Interrupted::Deadline))));
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Interrupted {
     /// One attempt ran past `timeout`.
-    #[error("the attempt timed out")]
     Timeout,
     /// The call ran past `deadline`.
-    #[error("the call ran out of time")]
     Deadline,
     /// The `cancel` token was cancelled.
-    #[error("the call was cancelled")]
     Cancelled,
     /// The upstream has accepted nothing for as long as the call may wait.
-    #[error("the service is throttling calls for longer than this one may wait")]
     Throttled,
     /// The upstream's breaker is open.
-    #[error("the service is down, and its circuit breaker is open")]
     CircuitOpen,
     /// [`failover`](crate::failover) was given no calls.
-    #[error("`failover` was given an empty list, so there was no call to make")]
     NoCalls,
 }
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Timeout => "the attempt timed out",
+            Self::Deadline => "the call ran out of time",
+            Self::Cancelled => "the call was cancelled",
+            Self::Throttled => "the service is throttling calls for longer than this one may wait",
+            Self::CircuitOpen => "the service is down, and its circuit breaker is open",
+            Self::NoCalls => "`failover` was given an empty list, so there was no call to make",
+        })
+    }
+}
+
+impl std::error::Error for Interrupted {}
 
 #[diagnostic::do_not_recommend]
 impl Classify for Interrupted {

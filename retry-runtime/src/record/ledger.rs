@@ -100,6 +100,6 @@ pub struct Applied {
 
 /// Counting up from a random start keeps a store's index in order.
 pub(crate) fn new_id() -> u64 {
-    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| (rand::random::<u64>() >> 2).into());
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| (crate::random::bits() >> 2).into());
     NEXT.fetch_add(1, Relaxed)
 }

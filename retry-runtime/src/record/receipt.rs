@@ -5,13 +5,12 @@ use std::{
     future::poll_fn,
     mem,
     pin::Pin,
-    sync::{Mutex, PoisonError},
-    task::Poll,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
 use futures_timer::Delay;
-use tokio::sync::mpsc;
 
 use crate::time::{IS_JAVASCRIPT, block_on};
 
@@ -25,13 +24,42 @@ static OVERDUE: Mutex<Unstored> = Mutex::new(Unstored(VecDeque::new()));
 
 /// Holds a call back until its record is stored. Drop it to let the call return.
 #[derive(Debug, Default)]
-pub struct Receipt(Option<mpsc::Sender<()>>);
+pub struct Receipt(Option<Arc<Issued>>);
+
+/// What the copies of a receipt share. Dropping it wakes the call.
+#[derive(Debug)]
+struct Issued(Weak<Awaited>);
+
+/// The call's side of a receipt.
+#[derive(Debug, Default)]
+struct Awaited(Mutex<(bool, Option<Waker>)>);
+
+impl Awaited {
+    /// Whether the record is stored, and whom to wake when it is.
+    fn lock(&self) -> MutexGuard<'_, (bool, Option<Waker>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn poll(&self, cx: &Context<'_>) -> Poll<()> {
+        let (is_stored, waker) = &mut *self.lock();
+        *waker = Some(cx.waker().clone());
+        if *is_stored { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+impl Drop for Issued {
+    fn drop(&mut self) {
+        let waker =
+            self.0.upgrade().and_then(|awaited| mem::replace(&mut *awaited.lock(), (true, None)).1);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
 
 impl Receipt {
     /// Whether a call is waiting for this receipt.
     #[must_use]
     pub fn is_awaited(&self) -> bool {
-        self.0.as_ref().is_some_and(|sender| !sender.is_closed())
+        self.0.as_ref().is_some_and(|issued| issued.0.strong_count() > 0)
     }
 
     pub(super) fn copy(&self) -> Self {
@@ -41,17 +69,18 @@ impl Receipt {
 
 /// The records whose [`Receipt`]s a sink still holds, oldest first.
 #[derive(Default)]
-pub(crate) struct Unstored(VecDeque<mpsc::Receiver<()>>);
+pub(crate) struct Unstored(VecDeque<Arc<Awaited>>);
 
 impl Unstored {
     pub(super) fn issue(&mut self) -> Receipt {
-        let (receipt, stored) = mpsc::channel(1);
-        self.0.push_back(stored);
-        Receipt(Some(receipt))
+        let awaited = Arc::default();
+        let issued = Issued(Arc::downgrade(&awaited));
+        self.0.push_back(awaited);
+        Receipt(Some(issued.into()))
     }
 
     pub fn all_stored(&mut self) -> bool {
-        while self.0.front().is_some_and(mpsc::Receiver::is_closed) {
+        while self.0.front().is_some_and(|oldest| oldest.lock().0) {
             self.0.pop_front();
         }
         self.0.is_empty()
@@ -88,8 +117,8 @@ impl Unstored {
         // Real time, because a paused clock would jump to the end while a sink's thread works.
         let mut patience = Delay::new(patience);
         poll_fn(|cx| {
-            while let Some(oldest) = self.0.front_mut() {
-                if oldest.poll_recv(cx).is_pending() {
+            while let Some(oldest) = self.0.front() {
+                if oldest.poll(cx).is_pending() {
                     return Pin::new(&mut patience).poll(cx).map(|()| {
                         tracing::warn!(target: "retry::sink", "a call returned before its record was stored");
                     });

@@ -2,8 +2,8 @@
 
 use std::{
     borrow::Cow,
-    collections::BTreeSet,
-    sync::{Mutex, PoisonError},
+    collections::HashSet,
+    sync::{LazyLock, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -41,7 +41,7 @@ pub(crate) fn hedging(function: &Cow<'static, str>, after: Duration) {
 /// Once for each function.
 fn advise_on_unknown(function: &str) {
     const MOST_FUNCTIONS: usize = 1000;
-    static ADVISED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    static ADVISED: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
     let is_first = || {
         let mut advised = ADVISED.lock().unwrap_or_else(PoisonError::into_inner);
         advised.len() < MOST_FUNCTIONS

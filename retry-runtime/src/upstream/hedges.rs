@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, VecDeque},
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -41,20 +41,25 @@ impl From<Duration> for Hedge {
 }
 
 /// The hedged functions of one upstream, or those with none.
-pub(crate) struct Hedges(Mutex<BTreeMap<Cow<'static, str>, Arc<Mutex<Function>>>>);
+pub(crate) struct Hedges(Mutex<Option<Functions>>);
+
+type Functions = HashMap<Cow<'static, str>, Arc<Mutex<Function>>>;
 
 impl Hedges {
     pub const fn new() -> Self {
-        Self(Mutex::new(BTreeMap::new()))
+        Self(Mutex::new(None))
     }
 
+    // Inline, so that only a program that hedges compiles it.
+    #[inline]
     pub fn begin(&self, name: Cow<'static, str>) -> Racing {
-        let mut functions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let functions = guard.get_or_insert_default();
         if functions.len() >= MOST_FUNCTIONS && !functions.contains_key(&name) {
-            functions.pop_first();
+            functions.clear();
         }
         let racing = Racing(Arc::clone(functions.entry(name).or_default()));
-        drop(functions);
+        drop(guard);
         let mut function = racing.lock();
         function.running += 1;
         let most = (function.twins + MOST_SAVED) * CALLS_A_TWIN + function.running;
@@ -112,6 +117,7 @@ impl Racing {
     }
 
     /// Takes the time that the winner took.
+    #[inline]
     pub fn succeeded(&self, took: Duration) {
         let function = &mut *self.lock();
         function.ended += 1;

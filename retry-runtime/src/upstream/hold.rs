@@ -1,7 +1,5 @@
 //! While the service accepts nothing, calls wait, and one at a time asks whether it is back.
 
-use std::collections::BTreeMap;
-
 /// So many failures in a row are no accident. Four workers reach it before one has spent three retries.
 pub(super) const RUN: f64 = 7.0;
 /// Probes are this share of the hold's age apart, so that little is lost after the service is back.
@@ -21,7 +19,7 @@ pub(super) struct Hold {
     /// What the latest probe was asked to wait, or zero.
     pub hint: f64,
     /// The probes that are out, and the time by which a limit would have refused each.
-    awaited: BTreeMap<u64, f64>,
+    awaited: Vec<(u64, f64)>,
 }
 
 impl Hold {
@@ -35,7 +33,7 @@ impl Hold {
             next_probe,
             last_probe,
             hint: 0.0,
-            awaited: BTreeMap::new(),
+            awaited: Vec::new(),
         }
     }
 
@@ -45,7 +43,7 @@ impl Hold {
 
     /// When the hold will end, unless a probe that is out is refused.
     pub fn news_by(&self) -> Option<f64> {
-        self.awaited.values().next().copied()
+        self.awaited.first().map(|(_, by)| *by)
     }
 
     /// No answer could bring the next turn forward from this.
@@ -77,7 +75,7 @@ impl Hold {
 
     /// A probe that its own call cut off shows nothing.
     pub fn forget(&mut self, serial: u64) {
-        self.awaited.remove(&serial);
+        self.awaited.retain(|(probe, _)| *probe != serial);
     }
 
     /// Notes a failure, and keeps the next probe back for at least `least`.

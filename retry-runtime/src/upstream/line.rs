@@ -29,7 +29,7 @@ const NEVER: Time = f64::INFINITY.to_bits();
 pub(super) struct Line {
     joined: u64,
     waiting: BTreeMap<Rank, Waiter>,
-    by_suspicion: BTreeSet<(u32, Rank)>,
+    by_suspicion: BTreeSet<(u64, Rank)>,
     by_patience: BTreeSet<(Time, Rank)>,
     by_start: BTreeSet<(Time, Rank)>,
     /// Turns in a row that went to callers with a deadline.
@@ -51,7 +51,7 @@ struct Waiter {
     waker: Option<Waker>,
     alarm: f64,
     cost: Option<f32>,
-    suspicion: u32,
+    suspicion: u64,
     patience: Time,
     start_by: Time,
 }
@@ -123,7 +123,7 @@ impl Line {
         };
         let (rank, patience, start_by) =
             (place.rank, caller.patience.as_secs_f64().to_bits(), place.start_by.to_bits());
-        let suspicion = caller.standing.suspicion();
+        let suspicion = caller.standing.suspicion().into();
         self.waiting.insert(
             rank,
             Waiter { waker: None, alarm: 0.0, cost: caller.cost, suspicion, patience, start_by },

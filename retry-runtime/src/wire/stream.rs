@@ -23,9 +23,10 @@ use crate::{
 /// One event can hold several images.
 const EVENT_LIMIT: usize = 32 << 20;
 
+type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 type Event = Result<String, HttpError>;
 /// An event, and the reading of the one after it.
-struct Next(Pin<Box<dyn Future<Output = Option<(Event, Next)>> + Send>>);
+struct Next(Pending<Option<(Event, Next)>>);
 
 /// The events of a model's response, from
 /// [`completion_stream`](crate::http::ResponseExt::completion_stream).

@@ -161,11 +161,18 @@ impl<'de> VariantAccess<'de> for Probe<'_> {
 }
 
 /// Ends a probe, with the bracket that the type was waiting for.
-#[derive(Debug, thiserror::Error)]
-#[error("the probe has ended")]
+#[derive(Debug)]
 struct Stop {
     opener: Option<char>,
 }
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the probe has ended")
+    }
+}
+
+impl std::error::Error for Stop {}
 
 const ARRAY: Stop = Stop { opener: Some('[') };
 const OBJECT: Stop = Stop { opener: Some('{') };

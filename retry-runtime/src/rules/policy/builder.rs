@@ -1,6 +1,6 @@
 //! A policy, and how code builds one.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 /// How a wait is drawn from its ceiling, so that callers that failed together do not return together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -212,6 +212,13 @@ impl Policy {
 }
 
 /// An absurd value for a [`Policy`]. The message names the setting and what it must be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InvalidPolicy(&'static str);
+
+impl fmt::Display for InvalidPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for InvalidPolicy {}
