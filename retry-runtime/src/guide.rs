@@ -1,4 +1,5 @@
-//! The manual. These modules hold only text.
+//! The manual. Start with the [`tutorial`]. Then choose a task: [`batches`], [`payments`], [`models`], the
+//! [`client`] for many call sites, or the [`review`]. The other pages are the reference.
 
 /// Links between the pages name files. Here, earlier definitions point them at modules instead.
 macro_rules! pages {
@@ -15,16 +16,18 @@ macro_rules! pages {
 }
 
 pages! {
+    tutorial: "tutorial.md",
+    batches: "batches.md",
+    payments: "payments.md",
+    models: "models.md",
+    client: "client.md",
+    review: "review.md",
     options: "options.md",
     effects: "effects.md",
     classifying: "classifying.md",
     verdicts: "verdicts.md",
-    client: "client.md",
-    models: "models.md",
-    llm_repair: "llm-repair.md",
     json: "json.md",
-    batches: "batches.md",
-    review: "review.md",
+    store: "store.md",
     telemetry: "telemetry.md",
     testing: "testing.md",
     versions: "versions.md",

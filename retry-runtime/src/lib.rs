@@ -22,7 +22,7 @@
 //! # async fn post(_: &str, _: u64, _: &str) -> Result<(), Error> { Ok(()) }
 //! ```
 //!
-//! The [`guide`] is the manual. Start with its [options](guide::options).
+//! New here? The [tutorial](guide::tutorial) takes ten minutes. The [`guide`] is the rest of the manual.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

@@ -8,9 +8,13 @@ use serde_json::{Value, json};
 use crate::{headers, status, words};
 
 /// The cells of each row of the table under `heading`.
-pub fn rows<const N: usize>(heading: &str) -> Vec<[&'static str; N]> {
+fn rows<const N: usize>(heading: &str) -> Vec<[&'static str; N]> {
     let page = include_str!("../../docs/verdicts.md");
     let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    table(section)
+}
+
+pub fn table<const N: usize>(section: &'static str) -> Vec<[&'static str; N]> {
     let lines = section.lines().filter(|line| line.starts_with('|')).skip(2);
     let cells = |line: &'static str| line.trim_matches('|').split('|').map(str::trim).collect();
     let rows: Vec<_> = lines.map(|line| Vec::try_into(cells(line)).unwrap()).collect();

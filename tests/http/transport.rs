@@ -1,4 +1,4 @@
-//! reqwest's errors, each made on real sockets and checked against `docs/verdicts.md`.
+//! reqwest's errors, each made on real sockets and checked against `transport.md`.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use tower::{
 
 use crate::{
     server::{After, Server, client, closed_port, response},
-    tables::rows,
+    tables::table,
     words,
 };
 
@@ -20,7 +20,7 @@ const MOMENT: Duration = Duration::from_millis(100);
 
 #[tokio::test]
 async fn every_documented_situation() {
-    for [situation, class, tag, applied] in rows("reqwest's errors") {
+    for [situation, class, tag, applied] in table(include_str!("transport.md")) {
         let error = provoke(situation).await;
         let by_default = applied.replace("no*", "maybe");
         assert_eq!(words(&error.classify()), [class, tag, &by_default], "{situation}: {error:?}");

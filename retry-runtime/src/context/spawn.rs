@@ -12,7 +12,7 @@ use crate::{
 /// as running from now until it ends or is dropped: an attempt that fails meanwhile is not retried,
 /// and is in doubt.
 ///
-/// The [guide](crate::guide::effects#spawned-work) has an example.
+/// The [guide](crate::guide::effects#spawned-work) has the rules.
 pub fn in_this_attempt<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     let surroundings = Surroundings::current();
     around_polls(future, move |poll| surroundings.enter(poll))

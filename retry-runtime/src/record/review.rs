@@ -48,7 +48,7 @@ impl<F: Fn(&Record) + Send + Sync + 'static> Sink for F {
 ///
 /// Write down each effect that [`began`](Self::began), and strike out those that
 /// [`ended`](Self::ended) names. What is left when the process is gone is in doubt.
-/// The [guide](crate::guide::review#a-sink-of-your-own) has an example.
+/// The [guide](crate::guide::store#a-sink-of-your-own) has an example.
 pub trait Ledger: Sink {
     /// An effect is about to make its first attempt. It waits until `receipt` is dropped, or five
     /// seconds have passed.

@@ -19,6 +19,32 @@ use crate::{
 ///
 /// Give it each attempt to [`run`](Self::run), or write the loop yourself around [`failed`](Self::failed).
 /// Its type parameters stand for the options that only `run` can honour, and need never be written.
+///
+/// ```
+/// use retry_runtime::{Decision, Effect, Policy, Retrier};
+/// use std::io;
+///
+/// async fn download(mut next_chunk: impl AsyncFnMut(usize) -> io::Result<Option<u8>>) -> io::Result<Vec<u8>> {
+///     // One count for the request and all its resumes.
+///     let mut retrier = Retrier::new("download", Effect::Pure).policy(&Policy::new().transient(5));
+///     let mut file = Vec::new();
+///     loop {
+///         match retrier.watch(next_chunk(file.len())).await {
+///             Ok(Some(chunk)) => file.push(chunk),
+///             Ok(None) => break,
+///             Err(error) => {
+///                 let decision = retrier.failed(&error);
+///                 retrier.wait().await;
+///                 if let Decision::Stop(_) = decision {
+///                     return Err(error);
+///                 }
+///             }
+///         }
+///     }
+///     retrier.succeeded();
+///     Ok(file)
+/// }
+/// ```
 pub struct Retrier<S = (), C = (), H = ()> {
     pub(super) stepped: Stepped,
     /// The policy's `timeout` and `deadline`.
