@@ -51,11 +51,17 @@ async fn verdict(url: &str) -> Verdict {
 #[tokio::test]
 async fn a_providers_answer_has_the_verdict_of_the_tables() {
     let error = |kind| json!({"error": {"type": kind, "message": "No."}}).to_string();
+    let ended =
+        |reason| answer(json!({"role": "assistant", "content": ""})).replace("stop", reason);
     let call =
         json!({"id": "1", "type": "function", "function": {"name": "nothing", "arguments": "{}"}});
     for (status, body, class, tag) in [
         (429, error("rate_limit_exceeded"), Class::Transient, "http_429"),
         (429, error("insufficient_quota"), Class::Deterministic, "quota"),
+        (200, r#"{"id": "1", "cho"#.into(), Class::Transient, "rig_json"),
+        (200, ended("length"), Class::Deterministic, "truncated"),
+        (200, ended("content_filter"), Class::Deterministic, "content_filter"),
+        (200, ended("insufficient_system_resource"), Class::Transient, "cut_off"),
         (503, "<html>".into(), Class::Transient, "http_503"),
         (401, error("invalid_api_key"), Class::Deterministic, "http_401"),
         (
@@ -96,4 +102,12 @@ async fn a_429_is_retried_after_its_hint() {
     let (answer, records) = no_wait(observe(ask(&agent(&url)))).await;
     assert_eq!((answer.unwrap().as_str(), requests.load(Relaxed)), ("Yes.", 2));
     assert!(records[0].failures()[0].waited().as_secs() >= 7);
+}
+
+#[tokio::test]
+async fn a_stream_that_rig_prints_has_a_verdict() {
+    let agent = agent(&provider(429, "").await.0);
+    let error =
+        rig::agent::stream_to_stdout(&mut agent.prompt("Well?").stream()).await.unwrap_err();
+    assert!(anyhow::Error::new(error).classify().is_throttled());
 }

@@ -70,4 +70,7 @@ async fn a_server_that_is_down_has_applied_nothing() {
     let port = closed.local_addr().unwrap().port();
     let refused = connect(Config::new().host("127.0.0.1").port(port).user("a")).await;
     assert_eq!(words(refused), (Class::Transient, "io_connection_refused".into(), false));
+    let empty = tempfile::tempdir().unwrap();
+    let absent = connect(Config::new().host(empty.path().to_str().unwrap()).user("a")).await;
+    assert_eq!(words(absent), (Class::Transient, "db_connect".into(), false));
 }

@@ -106,12 +106,14 @@ pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(
         db.one("SELECT key_is_borrowed = 0 FROM records WHERE id = ?", &values![asked.id])?.take();
     if left == 0 && asked.effect.is_some() && is_job {
         // The doubt is settled, but the job around it never finished.
-        let mut summary = serde_json::to_value(&asked.record)?;
-        summary["in_doubt"] = false.into();
         let sql = "UPDATE records SET in_doubt = 0, record = ?, note = ? WHERE id = ?";
         db.execute(
             sql,
-            values![summary.to_string(), format!("{note}; the job did not finish"), asked.id],
+            values![
+                books::out_of_doubt(&asked.record)?,
+                format!("{note}; the job did not finish"),
+                asked.id
+            ],
         )?;
     } else if left == 0 {
         item::close(&db, vec![asked.id], note)?;

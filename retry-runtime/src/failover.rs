@@ -60,6 +60,12 @@ struct Candidate<F> {
     candidacy: Candidacy,
 }
 
+impl<F> Drop for Candidate<F> {
+    fn drop(&mut self) {
+        self.candidacy.take_waived().iter().for_each(file_late);
+    }
+}
+
 impl<I, F> Unpin for Failover<I, F> {}
 
 impl<I: Iterator<Item = F>, F> Failover<I, F> {
@@ -128,11 +134,14 @@ where
                     "not moving on: the failure came from no retried call, so its effect is unknown"
                 );
             }
-            if result.is_ok() {
-                candidacy.take_waived().iter().for_each(file_late);
+            let moves_on = result.is_err() && has_successor && candidacy.allows_another();
+            // A call that passes a failure up, and cannot be moved on from, has answered for it.
+            if result.is_err() && candidacy.has_call() {
+                candidacy.take_waived();
             }
-            if result.is_ok() || !has_successor || !candidacy.allows_another() {
-                this.started.clear();
+            if !moves_on {
+                drop(this.started.remove(place));
+                this.started.drain(..).for_each(|other| drop(other.candidacy.take_waived()));
                 return Poll::Ready(result);
             }
             this.started.remove(place);

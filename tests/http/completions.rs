@@ -164,3 +164,15 @@ fn a_usable_answer_loses_only_its_byte_order_mark() {
     let text = HttpError::check_completion(status(200), headers([]), body).unwrap();
     assert_eq!(text, format!("{CHAT}\n{CHAT_END}\n"));
 }
+
+#[test]
+fn a_whole_body_with_a_torn_event_or_a_late_error_is_no_answer() {
+    let part = r#"data: {"choices":[{"delta":{"content":"a"}}]}"#;
+    let stop = r#"data: {"choices":[{"delta":{},"finish_reason":"stop"}]}"#;
+    for (body, tag) in [
+        (format!("{part}\n\ndata: {{\"choi\n\n{stop}\n\ndata: [DONE]\n\n"), "cut_off"),
+        (format!("{part}\nevent: error\ndata: {{\"type\":\"overloaded_error\"}}\n"), "http_529"),
+    ] {
+        assert_eq!(retry_runtime::llm::classify(body.as_bytes()).unwrap().tag(), Some(tag));
+    }
+}

@@ -48,3 +48,12 @@ async fn an_upstream_a_failover_and_a_key_work() {
     }
     assert!(start.elapsed() >= Duration::from_millis(100));
 }
+
+#[wasm_bindgen_test]
+fn a_blocking_function_returns_its_error_rather_than_wait() {
+    #[retry(effect = "pure", jitter = "none")]
+    fn read() -> io::Result<()> {
+        Err(io::ErrorKind::TimedOut.into())
+    }
+    assert_eq!(retry_runtime::observe_blocking(read).1[0].outcome(), Outcome::OutOfTime);
+}

@@ -11,6 +11,10 @@ pub struct BodyMacros {
     pub in_attempt: TokenStream,
 }
 
+pub fn reads_past(options: &Options, function: &Function) -> bool {
+    function.mentions.attempt.or(function.mentions.feedback).is_some() || options.repair().is_some()
+}
+
 /// `past` gives the call's earlier failures.
 pub fn define(
     options: &Options,
@@ -22,7 +26,7 @@ pub fn define(
     let BodyMacros { mut before_attempt, mut in_attempt } = BodyMacros::default();
     let repairable = options.repair().map(|repairable| repairable.span);
     // Each macro reads a `Copy` local, so that it also works inside `move` closures and blocks.
-    if mentions.attempt.or(mentions.feedback).or(repairable).is_some() {
+    if reads_past(options, function) {
         before_attempt.extend(code!(let past = #past;));
         in_attempt.extend(code!(let _attempt = #runtime::Attempt::after(past.as_deref());));
     }

@@ -193,7 +193,7 @@ impl Expansion<'_> {
             }
         };
         let (live, interrupt) = (self.live(None), self.optional(self.interrupt()));
-        let cancel = self.optional(self.options.cancel.as_ref().map(|_| code!(cancel)));
+        let cancel = self.cancel();
         let (body, classify) = (self.with_arguments(code!(async move #block)), self.classify());
         code!({
             let mut race = #runtime::pin!(#runtime::Race::new(#hedge));
@@ -232,10 +232,7 @@ impl Expansion<'_> {
         if !self.function.is_async {
             code!(call.attempt_blocking(#capture || #block))
         } else if self.is_limited() {
-            let (cancel, interrupt) = (
-                self.optional(self.options.cancel.as_ref().map(|_| code!(cancel))),
-                self.interrupt(),
-            );
+            let (cancel, interrupt) = (self.cancel(), self.interrupt());
             code!(match call.attempt_limited(#cancel, async #capture #block).await {
                 #runtime::Ok(result) => result,
                 #runtime::Err(why) => call.interrupted(why, #interrupt),
@@ -284,6 +281,10 @@ impl Expansion<'_> {
         });
         let cost = options.cost.as_ref().map(|_| code!(cost: #runtime::Some(cost),));
         quote!(#runtime::Live { #cancel #upstream #cost #other ..#runtime::Live::NONE })
+    }
+
+    fn cancel(&self) -> TokenStream {
+        self.optional(self.options.cancel.as_ref().map(|_| code!(cancel)))
     }
 
     fn optional(&self, value: Option<TokenStream>) -> TokenStream {

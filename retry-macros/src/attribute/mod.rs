@@ -1,4 +1,4 @@
-//! `#[retry]`: tokens -> options and function -> rules -> plan -> expansion.
+//! `#[retry]`: tokens -> options and function -> rules -> expansion.
 //!
 //! A mistake never stops the pipeline. Each step reports it and carries on with its best reading,
 //! so that independent mistakes are reported together and callers still find the function.

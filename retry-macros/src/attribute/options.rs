@@ -66,7 +66,7 @@ pub struct Options {
     /// With no duration if it is "auto".
     pub hedge: Option<Given<Option<Value<Duration>>>>,
     pub report_first: bool,
-    pub retry_nested: bool,
+    pub retry_nested: Option<bool>,
     pub name: Option<Given<Value<String>>>,
     pub runtime: Option<Path>,
     /// Options that the user tried to give. What depends on them is not checked, so that one mistake
@@ -109,6 +109,12 @@ impl Options {
 
     pub fn effect(&self) -> Option<Effect> {
         self.effect.as_ref().map(|effect| effect.value)
+    }
+
+    /// The effect as it is written, unless it is pure.
+    pub fn impure_effect(&self) -> Option<&'static str> {
+        let effect = self.effect().filter(|effect| *effect != Effect::Pure)?;
+        EFFECTS.into_iter().find(|(_, it)| *it == effect).map(|(word, _)| word)
     }
 
     /// The `repairable` option, unless it is absent or a literal 0.
@@ -231,7 +237,7 @@ impl Options {
             "cost" => self.cost = Some(Given { span, value: values::number(expr)? }),
             "hedge" => self.hedge = Some(Given { span, value: values::hedge(expr)? }),
             "report" => self.report_first = flag(&[("last", false), ("first", true)])?,
-            "nested" => self.retry_nested = flag(&[("stop", false), ("retry", true)])?,
+            "nested" => self.retry_nested = Some(flag(&[("stop", false), ("retry", true)])?),
             "name" => self.name = Some(Given { span, value: values::text(option, expr)? }),
             _ => self.runtime = Some(values::path(option, expr)?),
         }

@@ -5,7 +5,7 @@ use proc_macro2::Span;
 use super::{
     Mistakes,
     function::Function,
-    options::{EFFECTS, Effect, Given, Options},
+    options::{Effect, Given, Options},
     values::Value,
 };
 
@@ -36,11 +36,9 @@ fn effect_is_declared(options: &Options, mistakes: &mut Mistakes) {
 }
 
 fn only_pure_is_repaired(options: &mut Options, function: &Function, mistakes: &mut Mistakes) {
-    let impure = EFFECTS
-        .into_iter()
-        .find(|(_, effect)| Some(*effect) == options.effect() && *effect != Effect::Pure);
+    let impure = options.impure_effect();
     match (options.repair(), impure, function.mentions.feedback) {
-        (Some(repairable), Some((effect, _)), _) => {
+        (Some(repairable), Some(effect), _) => {
             let message = format!(
                 "a repair sends a different request, which is safe only if the first left nothing behind, and this function is \"{effect}\"\n\
                  remove `repairable`, or move the part that can be repaired into a function with `effect = \"pure\"`"
@@ -95,8 +93,7 @@ fn lent_arguments_exist(options: &mut Options, function: &Function, mistakes: &m
 
 fn twins_can_run(options: &mut Options, function: &Function, mistakes: &mut Mistakes) {
     let Some(hedge) = &options.hedge else { return };
-    let impure =
-        EFFECTS.into_iter().find(|(_, it)| Some(*it) == options.effect() && *it != Effect::Pure);
+    let impure = options.impure_effect();
     let shared = function.arguments.iter().find(|argument| {
         options.lends(argument) || argument.is_mutable_borrow() && function.mentions.names(argument)
     });
@@ -106,7 +103,7 @@ fn twins_can_run(options: &mut Options, function: &Function, mistakes: &mut Mist
         }
         _ => None,
     };
-    let (span, message) = if let Some((effect, _)) = impure {
+    let (span, message) = if let Some(effect) = impure {
         (
             hedge.span,
             format!(

@@ -7,6 +7,7 @@ use quote::quote;
 use syn::{Expr, ext::IdentExt};
 
 use super::{
+    body_macros::reads_past,
     borrowed,
     function::Function,
     options::{Effect, Given, Options},
@@ -25,10 +26,13 @@ pub fn define(
     fields.flag("clock", !function.is_async, &quote!(#runtime::Clock::Blocking));
     fields.flag("report_first", options.report_first, &quote!(true));
     let mentions = &function.mentions;
-    let reads_past = mentions.attempt.or(mentions.feedback).is_some() || options.repair().is_some();
-    fields.flag("reads_past", reads_past, &quote!(true));
+    fields.flag("reads_past", reads_past(options, function), &quote!(true));
     // A body that reads its attempt number can do something else next time.
-    fields.flag("retry_nested", options.retry_nested || mentions.attempt.is_some(), &quote!(true));
+    fields.flag(
+        "retry_nested",
+        options.retry_nested.unwrap_or(mentions.attempt.is_some()),
+        &quote!(true),
+    );
 
     let name = options
         .name

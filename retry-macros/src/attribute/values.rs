@@ -224,6 +224,10 @@ pub fn word<T: Copy>(
 pub fn number(expr: &Expr) -> Result<Expr> {
     match literal(expr) {
         Some((Lit::Int(_) | Lit::Float(_), false)) => Ok(expr.clone()),
-        _ => code("cost", expr),
+        Some(_) => Err(Error::new_spanned(
+            expr,
+            "`cost` is a number that is not negative, or an expression, without quotes",
+        )),
+        None => Ok(expr.clone()),
     }
 }

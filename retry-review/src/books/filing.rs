@@ -5,6 +5,7 @@ use retry_runtime::{Outcome, Record, review::Ended};
 use super::{
     desk::{Desk, Entry},
     mending::Success,
+    mending::TWICE,
     needs_review,
 };
 use crate::{error::Cause, time};
@@ -88,7 +89,9 @@ impl Desk<'_> {
             self.keep_apart(cause, &mut inner)?;
             self.merge(id, cause);
             in_doubt |= inner.record.in_doubt();
-            (entry.record, entry.note) = (inner.record, entry.note.or(inner.note));
+            let is_grave = inner.note.as_ref().is_some_and(|note| note.contains(TWICE));
+            entry.note = if is_grave { inner.note } else { entry.note.or(inner.note) };
+            entry.record = inner.record;
         }
         self.add_history(id, record, at)?;
         // The latest record that gives a reason of its own.
@@ -160,4 +163,9 @@ fn summary(record: &Record, job: Option<(&str, &str)>, in_doubt: bool) -> Result
         (json["function"], json["idempotency_key"]) = (function.into(), key.into());
     }
     Ok(serde_json::from_value(json)?)
+}
+
+/// The JSON of an item's record, once its doubts are settled.
+pub(crate) fn out_of_doubt(record: &Record) -> Result<String, Cause> {
+    Ok(serde_json::to_string(&summary(record, None, false)?)?)
 }

@@ -10,7 +10,11 @@ use retry_runtime::{
     review::{Began, Ended},
 };
 
-use super::{desk::Desk, mending::Success};
+use super::{
+    desk::Desk,
+    filing::out_of_doubt,
+    mending::{Success, TWICE},
+};
 use crate::{
     db::{Store, values},
     error::Cause,
@@ -67,17 +71,19 @@ pub(super) fn write_down(db: &Store, process: i64, effects: &[&Began]) -> Result
 
 /// Gives those that had been filed as in doubt meanwhile.
 pub(super) fn strike(db: &Store, mut strikes: Vec<Strike>) -> Result<Vec<Strike>, Cause> {
-    for sql in [
-        "DELETE FROM intents WHERE id IN (?) RETURNING id",
+    let find = |sql, strikes: &[Strike]| -> Result<HashSet<i64>, Cause> {
+        let ids: Vec<_> = strikes.iter().map(|strike| strike.id.cast_signed()).collect();
+        let found =
+            if ids.is_empty() { Vec::new() } else { db.all(sql, &values![ids], |row| row.take())? };
+        Ok(found.into_iter().collect())
+    };
+    let struck = find("DELETE FROM intents WHERE id IN (?) RETURNING id", &strikes)?;
+    strikes.retain(|strike| !struck.contains(&strike.id.cast_signed()));
+    let filed = find(
         "SELECT intent_id FROM doubts WHERE intent_id IS NOT NULL AND intent_id IN (?)",
-    ] {
-        if !strikes.is_empty() {
-            let ids: Vec<_> = strikes.iter().map(|strike| strike.id.cast_signed()).collect();
-            let found: HashSet<i64> =
-                db.all(sql, &values![ids], |row| row.take())?.into_iter().collect();
-            strikes.retain(|it| found.contains(&it.id.cast_signed()) == sql.starts_with("SELECT"));
-        }
-    }
+        &strikes,
+    )?;
+    strikes.retain(|strike| filed.contains(&strike.id.cast_signed()));
     Ok(strikes)
 }
 
@@ -85,9 +91,16 @@ pub(super) fn strike(db: &Store, mut strikes: Vec<Strike>) -> Result<Vec<Strike>
 pub(super) fn withdraw(db: &Store, strikes: &[Strike]) -> Result<(), Cause> {
     let mut items = BTreeMap::<i64, bool>::new();
     for Strike { id, succeeded } in strikes {
-        let sql = "DELETE FROM doubts WHERE intent_id = ? RETURNING item_id, was_applied";
-        for (item, was_applied) in
-            db.all(sql, &values![id.cast_signed()], |row| (row.take(), row.take::<Option<bool>>()))?
+        // If another process has done the job meanwhile, this success makes it twice.
+        let unless_twice = format!(
+            "AND item_id NOT IN (SELECT id FROM records WHERE id = item_id AND note LIKE '%{TWICE}%')"
+        );
+        let sql = format!(
+            "DELETE FROM doubts WHERE intent_id = ? {} RETURNING item_id, was_applied",
+            if *succeeded { &unless_twice } else { "" }
+        );
+        for (item, was_applied) in db
+            .all(&sql, &values![id.cast_signed()], |row| (row.take(), row.take::<Option<bool>>()))?
         {
             *items.entry(item).or_default() |= *succeeded && was_applied == Some(false);
         }
@@ -105,12 +118,11 @@ pub(super) fn withdraw(db: &Store, strikes: &[Strike]) -> Result<(), Cause> {
         let Some(json) = row.take::<Option<String>>().filter(|_| resolved_ms.is_none()) else {
             continue;
         };
-        let mut summary: serde_json::Value = serde_json::from_str(&json)?;
-        let is_all = failed_calls == 1 && summary["outcome"] == Outcome::Unfinished.as_str();
-        summary["in_doubt"] = false.into();
+        let record: Record = serde_json::from_str(&json)?;
+        let is_all = failed_calls == 1 && record.outcome() == Outcome::Unfinished;
         db.execute(
             "UPDATE records SET in_doubt = 0, record = ?, failed_calls = ?, resolved_ms = ?, note = ? WHERE id = ?",
-            values![summary.to_string(), 1.max(failed_calls - 1), is_all.then(time::now), is_all.then_some(CAME_BACK), id],
+            values![out_of_doubt(&record)?, 1.max(failed_calls - 1), is_all.then(time::now), is_all.then_some(CAME_BACK), id],
         )?;
     }
     Ok(())

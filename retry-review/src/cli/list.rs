@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Item,
     books::{KEYS_LAST_MS, OPEN, RUNNING},
-    db::Store,
+    db::{self, Store, values},
     item::{COLUMNS, OPEN_ORDER},
     time,
 };
@@ -33,7 +33,7 @@ pub(super) struct List {
     #[arg(long)]
     all: bool,
     /// Print only the keys of the jobs that are safe to run again, one a line
-    #[arg(long, visible_alias = "keys-only", conflicts_with_all = ["all", "resolved"])]
+    #[arg(long, conflicts_with_all = ["all", "resolved"])]
     keys: bool,
 }
 
@@ -78,22 +78,32 @@ impl List {
 fn print_keys(store: &Store, condition: &Condition, out: &mut Output) -> Result<()> {
     // A rerun takes a while to get to each job.
     let oldest = time::now() - KEYS_LAST_MS * 23 / 24;
-    let sql = format!(
+    let select = |condition: &str| {
+        format!(
         "SELECT idempotency_key, key_is_borrowed = 0 AND (note IS NULL OR note LIKE 'reconciled:%')
                 AND coalesce((SELECT min(is_protected) = 1 AND min(doubts.started_ms) > {oldest} FROM doubts
                               WHERE item_id = id AND coalesce(was_applied, 1) = 1),
                              in_doubt = 0 OR EXISTS (SELECT 1 FROM doubts WHERE item_id = id))
                 AND NOT {RUNNING}
-         FROM records WHERE {OPEN} AND {} ORDER BY {OPEN_ORDER}",
-        condition.sql
-    );
-    let unfiled = format!("SELECT count(*) FROM {} WHERE {}", unfiled(), condition.sql);
-    let mut left_out: i64 = store.one(&unfiled, &condition.values)?.take();
-    let items: Vec<(Option<String>, bool)> =
-        store.all(&sql, &condition.values, |row| (row.take(), row.take()))?;
-    // Two functions may share a key, and a rerun of it would reach both.
+         FROM records WHERE {OPEN} AND {condition} ORDER BY {OPEN_ORDER}"
+    )
+    };
+    let sql = format!("SELECT count(*) FROM {} WHERE {}", unfiled(), condition.sql);
+    let mut left_out: i64 = store.one(&sql, &condition.values)?.take();
+    let read = |row: &mut db::Row| -> (Option<String>, bool) { (row.take(), row.take()) };
+    let items = store.all(&select(&condition.sql), &condition.values, read)?;
+    // Two functions may share a key, and a rerun of it would reach both, whatever the filter shows.
+    let (shown, has_key) =
+        (items.iter().filter_map(|(key, _)| key.clone()), "idempotency_key IN (?)");
+    let shown = values![shown.collect::<Vec<_>>()];
+    let mut sharers = store.all(&select(has_key), &shown, read)?;
+    sharers.extend(store.all(
+        &format!("SELECT idempotency_key, 0 FROM {} WHERE {has_key}", unfiled()),
+        &shown,
+        read,
+    )?);
     let unsafe_keys: HashSet<_> =
-        items.iter().filter(|(_, is_safe)| !is_safe).map(|(key, _)| key).collect();
+        sharers.iter().filter(|(_, is_safe)| !is_safe).map(|(key, _)| key).collect();
     let (mut keys, mut seen) = (Vec::new(), HashSet::new());
     for (key, _) in &items {
         match key.as_ref().filter(|_| !unsafe_keys.contains(key)) {

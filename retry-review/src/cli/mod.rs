@@ -8,6 +8,7 @@ mod prune;
 mod resolve;
 mod show;
 mod spend;
+mod steps;
 mod tally;
 mod tokens;
 mod when;

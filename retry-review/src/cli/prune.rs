@@ -5,8 +5,8 @@ use clap::Args;
 
 use super::{
     filter::Condition,
-    item::in_steps,
     output::{Output, count},
+    steps::in_steps,
     when,
 };
 use crate::{
@@ -38,6 +38,10 @@ impl Prune {
             }
             Ok(())
         })?;
+        let db = store.begin()?;
+        let sql = "DELETE FROM processes WHERE has_ended = 1 AND seen_ms < ? AND id NOT IN (SELECT process_id FROM intents)";
+        db.execute(sql, values![self.older_than])?;
+        db.commit()?;
         let sentence = format!(
             "Pruned {} closed before {} UTC. Open items and the tally are kept.",
             count(pruned, "record"),

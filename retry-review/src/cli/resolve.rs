@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::{
     filter::{Filter, Several, not_blank},
-    item::{in_steps, parse_id},
+    item::parse_id,
     output::{Output, count_with_doubts},
+    steps::in_steps,
     when,
 };
 use crate::{books::OPEN, db::Store, item};

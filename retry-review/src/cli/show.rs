@@ -147,7 +147,9 @@ fn timeline(record: &Record) -> Vec<Row> {
         if let Some(rejected) = failure.rejected() {
             push(["", "", "", "", "", "", &format!("rejected: {rejected}")]);
         }
-        at = at.zip(failure.took()).map(|(at, took)| at.saturating_add(took + failure.waited()));
+        at = at
+            .zip(failure.took())
+            .map(|(at, took)| at.saturating_add(took).saturating_add(failure.waited()));
     }
     if record.attempt_count() > shown {
         let result =

@@ -16,6 +16,8 @@ use crate::{
 
 /// The least time between two tries at a store that fails.
 const PAUSE: Duration = Duration::from_millis(50);
+/// After a lasting fault, calls wait for this before their records go to the log.
+const SHORT_PAUSE: Duration = Duration::from_millis(2);
 
 pub(super) struct Worker {
     writer: Writer,
@@ -49,7 +51,11 @@ impl Worker {
                 Err(cause) => {
                     self.failed(&batch, &cause);
                     thread::sleep(
-                        PAUSE.saturating_sub(started.elapsed()) * u32::from(cause.may_pass()),
+                        PAUSE.saturating_sub(started.elapsed()).min(if cause.may_pass() {
+                            PAUSE
+                        } else {
+                            SHORT_PAUSE
+                        }),
                     );
                 }
             }
@@ -76,9 +82,8 @@ impl Worker {
         }
         if state.closed_by.is_some() && !state.has_records() {
             let is_first = self.closing_since.is_none();
-            let is_late = state.is_down
-                || self.closing_since.get_or_insert_with(Instant::now).elapsed() >= WAIT;
-            self.closing_since.get_or_insert_with(Instant::now);
+            let since = *self.closing_since.get_or_insert_with(Instant::now);
+            let is_late = state.is_down || since.elapsed() >= WAIT;
             if !state.has_debts() || !is_first && is_late && state.last_fault.is_some() {
                 return None;
             }

@@ -307,3 +307,40 @@ async fn jobs_that_fail_while_the_store_is_down_are_listed_once_it_is_back() {
     assert!(finish(copy(&db, "")).contains("could not be stored"));
     assert_eq!(db.jobs(), ["job 0 1", "job 1 1", "job 2 1"]);
 }
+
+#[tokio::test]
+async fn a_process_that_comes_back_does_not_hide_that_its_job_was_run_again() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        return mail("once", &until_told).await.unwrap();
+    }
+    let db = Db::new();
+    let child = ready(&db, 1);
+    signal(&child, "STOP");
+    db.pass_seconds(21);
+    assert_eq!(db.jobs(), ["mail once 1 doubt"]);
+    finish(copy(&db, ""));
+    signal(&child, "CONT");
+    finish(child);
+    assert!(db.text(&["list"]).contains("possibly done twice"));
+}
+
+#[tokio::test]
+async fn a_failure_that_failover_did_not_move_on_from_reaches_the_store() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        let candidate = async |succeeds| {
+            let refused = async |_| Err::<(), _>(io::Error::from(io::ErrorKind::NotFound));
+            let result = Retrier::new("lookup", Effect::Pure).run(refused).await;
+            tokio::task::yield_now().await;
+            if succeeds { Ok(()) } else { result }
+        };
+        for succeeds in [true, false] {
+            _ = retry_runtime::failover([candidate(succeeds), candidate(true)]).await;
+        }
+        return;
+    }
+    let db = Db::new();
+    finish(copy(&db, ""));
+    assert_eq!(db.json(&["list"]).as_array().unwrap().len(), 2);
+}

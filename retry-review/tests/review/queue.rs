@@ -178,5 +178,5 @@ fn the_keys_to_run_again_leave_out_what_could_be_done_twice() {
     let ran = db.run(&["list", "--keys"]);
     assert_eq!(ran.out, "protected\nfailed\n");
     assert!(ran.err.contains("left out 4 open items"), "{}", ran.err);
-    assert_eq!(db.json(&["list", "--keys", "-f", "mail"]), json!(["once"]));
+    assert_eq!(db.json(&["list", "--keys", "-f", "mail"]), json!([]));
 }

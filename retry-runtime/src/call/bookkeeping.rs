@@ -2,7 +2,7 @@
 //!
 //! While there is a ledger, an effect or a call with a key has a log from its start, which holds its books.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{mem, sync::Arc};
 
 use super::state::{CallState, Describe, open_books, whole_key};
 use crate::{
@@ -47,8 +47,7 @@ impl<D: Describe> CallState<D> {
             let job = outer.books.job.clone().filter(|_| !outer.has_ended())?;
             Some((job, outer.now.inside.fresh_key))
         });
-        let is_keyed =
-            self.settings().effect == Effect::Effectful && self.described.key().is_present();
+        let is_keyed = self.is_keyed();
         let (job, is_fresh) = job.unzip();
         let CallId { function, idempotency_key } = self.id();
         let record = Record::unfinished(function, self.settings().effect, idempotency_key);
@@ -63,20 +62,17 @@ impl<D: Describe> CallState<D> {
         if self.has_unstored() {
             let began = self.now();
             self.unstored().wait().await;
-            let waited: Duration = self.now().saturating_duration_since(began);
-            self.started = self.started.map(|started| started + waited);
+            self.extend_limits(began);
         }
     }
 
     /// The logs of the calls around this one, outermost first.
     fn logs_around(&self) -> Vec<Arc<Log>> {
-        let mut logs = match &*self.running {
+        context::without_seats(match &*self.running {
             Some(running) => running.around.clone(),
             None if context::is_inside() => context::logs(),
             None => Vec::new(),
-        };
-        logs.retain(|log| log.lock().seat.is_none());
-        logs
+        })
     }
 
     #[cold]

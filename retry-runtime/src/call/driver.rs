@@ -51,7 +51,7 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         self.state.past().cloned()
     }
 
-    /// False only before a first attempt that nothing holds back.
+    /// False only before a first attempt that nothing holds back, which then has its upstream's serial.
     #[inline(always)]
     pub fn must_pause(&mut self, live: Live<'_>) -> bool {
         let is_admitted = |upstream: &Upstream, serial: &mut u32| {
@@ -142,8 +142,8 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         body: F,
     ) -> Limit<'c, F> {
         let state = &self.state;
-        let &Settings { timeout, deadline, effect, clock, .. } = state.settings();
-        let left = deadline.map(|deadline| deadline.saturating_sub(state.elapsed(state.now())));
+        let &Settings { timeout, effect, clock, .. } = state.settings();
+        let left = state.until_deadline(|| state.now());
         let time = (left.zip(Some(Interrupted::Deadline)).into_iter())
             .chain(timeout.zip(Some(Interrupted::Timeout)))
             .min_by_key(|(allowed, _)| *allowed);
@@ -208,9 +208,9 @@ impl<D: Describe, V: Holder, E: Holder> Call<D, V, E> {
         let was_polled = self.state.settings().clock == Clock::Async;
         let chain = Chain { error: &error, source: source(&error) };
         let failed = Failed { error: chain, verdict, was_polled, can_hold: E::CAN_HOLD };
-        let (decision, slot) = self.state.failed(&failed, live);
+        let (decision, slot, weighed) = self.state.failed(&failed, live);
         if let Decision::Retry(wait) = decision {
-            on_retry(&error, &self.state.retrying(verdict, wait));
+            on_retry(&error, &self.state.retrying(&weighed, wait));
         }
         let unheld = slot.and_then(|slot| self.held().errors[slot as usize].put(error));
         if matches!(decision, Decision::Retry(_)) || E::CAN_HOLD && self.state.has_unstored() {

@@ -73,6 +73,7 @@ impl<D: Describe> CallState<D> {
         let progress = self.begun_progress();
         // A hand-written loop may return its last error, rather than the one that was chosen.
         let failures = [last.as_ref().unwrap_or(&returned), &returned];
+        let is_same = failures[0].attempt == returned.attempt;
         let give_ups = failures.map(|Kept { attempt, verdict }| GiveUp {
             class: verdict.class(),
             tag: verdict.owned_tag(),
@@ -107,7 +108,7 @@ impl<D: Describe> CallState<D> {
         let is_reviewed = is_reviewed || inner.is_reviewed;
         self.log.iter().for_each(|log| log.lock().books.is_reviewed_inside = inner.is_reviewed);
         self.leave(record, self.own_trace(), is_reviewed, false);
-        for give_up in give_ups {
+        for give_up in &give_ups[usize::from(is_same)..] {
             context::each_log(|log| {
                 log.note_give_up(GiveUp { is_reviewed, at: Instant::now(), ..give_up.clone() })
             });
@@ -163,6 +164,8 @@ impl<D: Describe> CallState<D> {
         if is_cut_short && stage != Stage::Waiting {
             let (tag, message) = if thread::panicking() {
                 ("panic", "a panic ended the attempt")
+            } else if stage == Stage::Delivering {
+                ("dropped", "the call was dropped before it returned its result")
             } else {
                 ("dropped", "the call was dropped in mid-attempt")
             };
@@ -210,8 +213,7 @@ impl<D: Describe> CallState<D> {
     ) {
         self.stage = Stage::Ended;
         let effect = self.settings().effect;
-        let is_keyed = effect == Effect::Effectful
-            && self.described.key().is_present()
+        let is_keyed = self.is_keyed()
             && !(key_changed || self.progress.as_ref().is_some_and(|it| it.key_changed));
         if review::has_ledger() && (record.is_some() || self.log.is_some()) {
             self.close_books(record, trace, is_reviewed, is_keyed);

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     context::{self, Attempted, GiveUp},
-    model::{Advice, Allowances, Class, Interrupted, Outcome, Verdict},
+    model::{Advice, Allowances, Class, Effect, Interrupted, Outcome, Verdict},
     random,
     record::{causes::Chain, telemetry},
     redact::redact,
@@ -33,10 +33,6 @@ pub(crate) struct Failed<'a> {
 }
 
 impl Failed<'_> {
-    fn is_like(&self, give_up: &GiveUp) -> bool {
-        give_up.class == self.verdict.class() && give_up.tag.as_deref() == self.verdict.tag()
-    }
-
     fn follows(&self, give_up: &GiveUp) -> bool {
         self.was_polled || give_up.at.elapsed() < AT_ONCE
     }
@@ -47,17 +43,42 @@ impl Failed<'_> {
         let quotes = |message: &String| {
             redact(&self.error, usize::MAX).contains(message.trim_end_matches('…'))
         };
-        self.is_like(give_up)
+        give_up.is_like(self.verdict)
             && self.follows(give_up)
             && (self.was_polled && give_up.tag.is_some() || give_up.message.iter().all(quotes))
     }
 }
 
+/// A proof speaks of one step. An inner effect may have seen more of that step than the error shows.
+fn weigh_proof(
+    verdict: &Verdict,
+    effect: Effect,
+    attempted: &Attempted,
+    inner_proves: bool,
+) -> (Verdict, Option<Advice>) {
+    let is_proven = !verdict.may_have_applied() || verdict.lacks_proof() && inner_proves;
+    let (verdict, advice) = match (is_proven, effect.is_unrepeatable()) {
+        (true, true) if attempted.was_answered => {
+            (verdict.clone().unproven(), Some(Advice::EarlierRequest))
+        }
+        (true, _) => (verdict.clone().not_applied(), None),
+        (false, is_effect) => {
+            (verdict.clone(), (is_effect && verdict.lacks_proof()).then_some(Advice::Redirect))
+        }
+    };
+    (verdict, attempted.left_key_out.then_some(Advice::KeyNotSent).or(advice))
+}
+
 impl<D: Describe> CallState<D> {
-    /// Decides on a failure. Also says where the call should hold the error, if anywhere.
-    pub fn failed(&mut self, failed: &Failed<'_>, live: Live<'_>) -> (Decision, Option<Slot>) {
+    /// Decides on a failure. Also says where the call should hold the error, if anywhere, and what
+    /// the verdict came to.
+    pub fn failed(
+        &mut self,
+        failed: &Failed<'_>,
+        live: Live<'_>,
+    ) -> (Decision, Option<Slot>, Verdict) {
         if let Some((outcome, _)) = self.stop() {
-            return (Decision::Stop(outcome), None);
+            return (Decision::Stop(outcome), None, failed.verdict.clone());
         }
         let (settings, now) = (*self.settings(), self.now());
         let interrupted = match self.stage {
@@ -66,13 +87,10 @@ impl<D: Describe> CallState<D> {
         };
         let (mut attempted, hides_effect) = self.end_attempt();
         attempted.inside.committed |= live.committed;
-        // `error_for_status` drops the hint and the provider's code, which our client has read.
-        let is_bare = |tag: &str| {
-            let own = failed.verdict;
-            own.class() == Class::Transient && own.tag() == Some(tag) && own.retry_after().is_none()
+        let failed = &Failed {
+            verdict: attempted.judged(failed.verdict).unwrap_or(failed.verdict),
+            ..*failed
         };
-        let judged = attempted.judged.as_ref().filter(|(tag, _)| is_bare(tag));
-        let failed = &Failed { verdict: judged.map_or(failed.verdict, |it| &it.1), ..*failed };
         let verdict = failed.verdict;
         let passed_up = |is: fn(&GiveUp) -> bool| {
             let mut recent = attempted.give_ups.iter().filter(|(_, is_recent)| *is_recent);
@@ -84,23 +102,13 @@ impl<D: Describe> CallState<D> {
             log.lock().books.follows_inner =
                 inner.any(|(it, is_recent)| *is_recent && failed.follows(it));
         }
-        // A proof speaks of one step. An inner effect may have seen more of that step than the error shows.
-        let is_proven = !verdict.may_have_applied()
-            || verdict.lacks_proof() && passed_up(|inner| inner.proves_refusal);
-        let is_effect = settings.effect.is_unrepeatable();
-        let is_void = is_proven && is_effect && attempted.was_answered;
-        let advice = match () {
-            () if attempted.left_key_out => Some(Advice::KeyNotSent),
-            () if is_void => Some(Advice::EarlierRequest),
-            () => (is_effect && !is_proven && verdict.lacks_proof()).then_some(Advice::Redirect),
-        };
-        let verdict = &if is_void {
-            verdict.clone().unproven()
-        } else if is_proven {
-            verdict.clone().not_applied()
-        } else {
-            verdict.clone()
-        };
+        let (weighed, advice) = weigh_proof(
+            verdict,
+            settings.effect,
+            &attempted,
+            passed_up(|inner| inner.proves_refusal),
+        );
+        let verdict = &weighed;
         let progress = self.progress(now);
         let failure = Kept { attempt: progress.spent.attempts, verdict: verdict.clone() };
         let took = progress.since.replace(now).map(|since| now.saturating_duration_since(since));
@@ -134,8 +142,7 @@ impl<D: Describe> CallState<D> {
         // An upstream learns nothing from a failure that belongs to another.
         let upstream = live.upstream.filter(|own| {
             self.use_upstream(own);
-            let is_foreign = |inner: &GiveUp| inner.upstream.is_some_and(|it| it != address(own));
-            !attempted.give_ups.iter().any(|(inner, _)| failed.is_like(inner) && is_foreign(inner))
+            !attempted.is_foreign(verdict, Some(address(own)))
         });
         let standing =
             self.share_failure(Live { upstream, ..live }, verdict, hint, now).unwrap_or_default();
@@ -156,7 +163,10 @@ impl<D: Describe> CallState<D> {
             excused: standing.is_excused,
             paced: standing.is_paced,
             rest: standing.rest,
-            time_left: self.time_left(now),
+            // JavaScript cannot block, so only a retry with no wait is in time.
+            time_left: self
+                .time_left(now)
+                .map(|left| if settings.clock.can_wait() { left } else { Duration::ZERO }),
         };
         let decision = decide(&settings, spent, verdict, facts, random::fraction(), || {
             upstream?.objection_to_retry(hint, &self.caller(live, now))
@@ -183,11 +193,11 @@ impl<D: Describe> CallState<D> {
                 self.give_up(outcome, why, Some(failure), inner, Live { upstream, ..live });
             }
         }
-        (decision, slot)
+        (decision, slot, weighed)
     }
 
     /// The server's hint. One that was guessed from a spent allowance is made exact by the call's cost.
-    fn hint(&self, verdict: &Verdict, live: Live<'_>) -> Duration {
+    pub(super) fn hint(&self, verdict: &Verdict, live: Live<'_>) -> Duration {
         let is_guess = |seen: &Allowances| seen.wait_for(None) == verdict.retry_after();
         let seen = self.share_allowances(live).filter(is_guess).filter(|_| verdict.is_throttled());
         let exact = seen.zip(live.cost).map(|(seen, cost)| seen.wait_for(Some(cost.into())));

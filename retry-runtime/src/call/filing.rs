@@ -7,7 +7,7 @@ use std::{
 
 use super::state::{CallState, Describe};
 use crate::{
-    context::{self, Filed, GaveUp},
+    context::{self, Filed, Remembered},
     model::{Class, Outcome, Verdict},
     record::{
         CallId, Record, Unstored,
@@ -21,7 +21,10 @@ use crate::{
 pub(crate) fn file_late(record: &Record) {
     let mut unstored = Unstored::default();
     telemetry::ended(record);
-    context::apart(|| review::deliver(News::Record(record), Some(&mut unstored)));
+    context::apart(|| {
+        review::deliver(News::Record(record), Some(&mut unstored));
+        review::deliver(News::Ended(&record.clone().into()), Some(&mut unstored));
+    });
     tell_observers(record, None, true);
     unstored.block_briefly();
 }
@@ -94,7 +97,7 @@ impl<D: Describe> CallState<D> {
             is_repeat =
                 before.as_ref().zip(own.as_ref()).is_some_and(|(before, own)| before.covers(own));
             let gave_up =
-                GaveUp { class, retries, at, filed: own.filter(|_| !is_repeat).or(before) };
+                Remembered { class, retries, at, filed: own.filter(|_| !is_repeat).or(before) };
             context::each_log(|log| log.remember(&id, &gave_up));
         }
         if is_repeat && record.in_doubt {

@@ -26,11 +26,12 @@ use super::{
     driver::{Call, Interrupt},
     holder::Holder,
     live::Live,
+    sharing::address,
     state::{CallState, Describe, Stage},
 };
 use crate::{
     context::in_attempt,
-    model::{Class, Classify, Effect, Interrupted, Verdict},
+    model::{Class, Classify, Interrupted, Verdict},
     record::{causes::Chain, telemetry},
     time::{CancellationToken, Instant, Limit, Timer, after},
     upstream::{Hedge, Hedges, Racing},
@@ -129,7 +130,8 @@ impl<F: Future> Runners<'_, '_, F> {
                     self.pace.iter_mut().for_each(|pace| pace.twin_ended_last = place > 0);
                     call.serial = serial;
                     match place.checked_sub(1) {
-                        _ if is_alone => in_attempt(call, || self.keep(None)),
+                        // Entering the attempt again would make what its last poll reported seem old.
+                        _ if is_alone => self.keep(None),
                         None => self.first.set(None),
                         Some(twin) => drop(self.twins.remove(twin)),
                     }
@@ -152,10 +154,7 @@ impl<F: Future> Runners<'_, '_, F> {
             return false;
         };
         loop {
-            // A busy body can spend its task's whole budget at every poll.
-            let is_set = |timer| {
-                Pin::new(&mut tokio::task::coop::unconstrained(timer)).poll(cx).is_pending()
-            };
+            let is_set = |timer: Pin<&mut Timer>| timer.poll_unconstrained(cx).is_pending();
             if self.timer.as_mut().as_pin_mut().is_some_and(is_set) {
                 return false;
             }
@@ -185,8 +184,7 @@ impl<D: Describe> CallState<D> {
     fn admit_twin(&self, live: Live<'_>, now: Instant) -> Option<u32> {
         let (settings, progress) = (self.settings(), self.progress.as_ref());
         let attempts = progress.map_or(1, |progress| progress.spent.attempts);
-        let is_allowed = settings.effect == Effect::Pure
-            && settings.max_attempts.is_none_or(|most| attempts < most)
+        let is_allowed = settings.max_attempts.is_none_or(|most| attempts < most)
             && self.time_left(now).is_some()
             && progress.is_none_or(|it| it.not_before.is_none_or(|until| until <= now))
             && self.log.as_ref().is_none_or(|log| !log.lock().now.has_waited);
@@ -195,15 +193,28 @@ impl<D: Describe> CallState<D> {
 
     /// Records the failure of one that `running` others outlast.
     fn lost(&mut self, error: Chain<'_>, verdict: &Verdict, running: u32, live: Live<'_>) {
-        let (now, hint) = (self.now(), verdict.retry_after().unwrap_or_default());
-        let tokens = self.log.as_ref().map(|log| std::mem::take(&mut log.lock().now.tokens));
+        let (judged, tokens, is_foreign) = self.log.as_ref().map_or_else(Default::default, |log| {
+            let now = &mut log.lock().now;
+            (
+                now.judged(verdict).cloned(),
+                std::mem::take(&mut now.tokens),
+                now.is_foreign(verdict, live.upstream.map(address)),
+            )
+        });
+        let verdict = judged.as_ref().unwrap_or(verdict);
+        let (now, hint) = (self.now(), self.hint(verdict, live));
         let progress = self.progress(now);
         // Failures are numbered in the order in which they come.
         progress.journal.add(progress.spent.attempts - running, verdict, error, None);
-        progress.journal.spent(tokens.unwrap_or_default());
+        progress.journal.spent(tokens);
         progress.journal.note_twin();
         progress.not_before = progress.not_before.max(Some(after(now, hint)));
-        self.share_failure(live, verdict, hint, now);
+        self.share_failure(
+            Live { upstream: live.upstream.filter(|_| !is_foreign), ..live },
+            verdict,
+            hint,
+            now,
+        );
     }
 }
 

@@ -95,9 +95,7 @@ impl<D: Describe> CallState<D> {
             time_left: settings
                 .limits_total_time()
                 .then(|| self.time_left(now).unwrap_or_default()),
-            until_deadline: settings
-                .deadline
-                .map(|deadline| deadline.saturating_sub(self.elapsed(now))),
+            until_deadline: self.until_deadline(|| now),
             cost: live.cost,
             is_first: progress.is_none_or(|progress| progress.spent.attempts == 0),
             standing: self.upstream_use().map(|used| used.standing).unwrap_or_default(),

@@ -6,7 +6,7 @@ use super::past::Past;
 use crate::{
     context::{self, Log, LogOwner, Running},
     key::KeyRef,
-    model::{Advice, Interrupted, Outcome},
+    model::{Advice, Effect, Interrupted, Outcome},
     record::{self, CallId, Journal, Unstored, millis},
     redact::shorten,
     rules::{Choice, Reported, Settings, Spent},
@@ -134,6 +134,8 @@ pub(super) struct Progress {
     pub is_unproven: bool,
     /// It is letting another call of a `failover` go first.
     pub is_aside: bool,
+    /// Its upstream has counted it among the calls that failed.
+    pub is_counted: bool,
     pub has_twins: bool,
     pub advice: Option<Advice>,
     /// Retries used in earlier attempts around the call, whose logs may be out of reach when it is dropped.
@@ -175,6 +177,9 @@ impl<D: Describe> CallState<D> {
     /// Tells the attempts around the call, and the ledgers, of its new key.
     #[inline]
     pub fn rekey(&mut self) {
+        if self.stage == Stage::Ended {
+            return;
+        }
         *self.running = begin_effect(&self.described);
         if record::review::has_ledger() {
             self.reopen_books();
@@ -236,6 +241,21 @@ impl<D: Describe> CallState<D> {
     pub(super) fn begun_progress(&mut self) -> &mut Progress {
         let now = self.progress.as_ref().and(self.started).unwrap_or_else(|| self.now());
         self.progress(now)
+    }
+
+    /// Keeps the time since `began` from counting against the call's limits.
+    pub(super) fn extend_limits(&mut self, began: Instant) {
+        let away = self.now().saturating_duration_since(began);
+        self.started = self.started.map(|started| started + away);
+    }
+
+    pub(super) fn until_deadline(&self, now: impl FnOnce() -> Instant) -> Option<Duration> {
+        self.settings().deadline.map(|deadline| deadline.saturating_sub(self.elapsed(now())))
+    }
+
+    /// Whether a key protects its effect.
+    pub(super) fn is_keyed(&self) -> bool {
+        self.settings().effect == Effect::Effectful && self.described.key().is_present()
     }
 
     pub(super) fn elapsed(&self, now: Instant) -> Duration {

@@ -17,6 +17,7 @@ use crate::{
     record::{Failure, Record},
     rules::{Refusal, Settings},
     time::{Instant, Limit, Timer},
+    upstream::Upstream,
 };
 
 /// A hint or a line that is longer than this is a long wait.
@@ -88,16 +89,11 @@ impl<D: Describe> CallState<D> {
             return self.take_turn(live).await;
         }
         let aside = SteppedAside::new(seat, why, self.running.is_some().into());
-        let (left, progress) = (self.now(), self.begun_progress());
-        progress.is_aside = true;
+        let left = self.now();
+        self.begun_progress().is_aside = true;
         // It may never be resumed, and so never give up.
-        if let (Some(upstream), Some(failure)) = (live.upstream, progress.journal.last()) {
-            upstream.health.call_failed(false, failure.took().unwrap_or_default());
-        }
+        live.upstream.inspect(|upstream| self.count_against(upstream, false));
         aside.resumed().await;
-        // The other calls' attempts come on top of this one's limits, as they would one after another.
-        let away = self.now().duration_since(left);
-        self.started = self.started.map(|started| started + away);
         while let (Aside::Failing, Some(upstream)) = (why, live.upstream)
             && upstream.health.is_failing()
             && aside.has_waiting_rival()
@@ -106,6 +102,8 @@ impl<D: Describe> CallState<D> {
         {
             _ = Limit::new(clock.sleep(LONG_WAIT), clock, None, live.cancel).await;
         }
+        // The other calls' attempts come on top of this one's limits, as they would one after another.
+        self.extend_limits(left);
         let refusal = self.take_turn(live).await;
         self.begun_progress().is_aside = false;
         refusal
@@ -135,15 +133,23 @@ impl<D: Describe> CallState<D> {
         }
     }
 
+    /// Counts the call as one that failed, once, if any attempt has.
+    fn count_against(&mut self, upstream: &Upstream, is_lockout: bool) {
+        let progress = self.begun_progress();
+        if let Some(failure) = progress.journal.last().filter(|_| !progress.is_counted) {
+            upstream.health.call_failed(is_lockout, failure.took().unwrap_or_default());
+            progress.is_counted = true;
+        }
+    }
+
     /// Tells the upstream and the candidates around a call that gave up. Says whether its review is
     /// waived, since `failover` will move on.
     pub(super) fn hand_on(&mut self, outcome: Outcome, verdict: &Verdict, live: Live<'_>) -> bool {
         let is_cancelled = outcome == Outcome::Cancelled || verdict.class() == Class::Cancelled;
         let has_attempted = self.begun_progress().spent.attempts > 0;
-        let took = self.begun_progress().journal.last().and_then(Failure::took).unwrap_or_default();
         match live.upstream.filter(|_| has_attempted && !is_cancelled) {
             Some(upstream) if verdict.is_expected() => upstream.health.answered(),
-            Some(upstream) => upstream.health.call_failed(is_lockout(verdict), took),
+            Some(upstream) => self.count_against(upstream, is_lockout(verdict)),
             None => {}
         }
         if !context::has_logs() {

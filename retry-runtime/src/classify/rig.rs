@@ -1,6 +1,9 @@
 //! The verdicts of rig's errors. They keep the provider's response, so the tables for HTTP apply.
 
-use rig_agent::completion::{PromptError, StructuredOutputError};
+use rig_agent::{
+    agent::StreamToStdoutError,
+    completion::{PromptError, StructuredOutputError},
+};
 use rig_core::{
     ProviderResponseError,
     error::{ErrorKind, ErrorReport, ProviderError},
@@ -31,6 +34,7 @@ classify! {
     // An agent may have run tools in its earlier turns.
     PromptError => |error| prompt(error).unproven(),
     StructuredOutputError => structured,
+    StreamToStdoutError => printing,
 }
 
 fn provider(error: &ProviderError) -> Verdict {
@@ -38,7 +42,9 @@ fn provider(error: &ProviderError) -> Verdict {
         ProviderError::Http(error) => transport(error),
         ProviderError::Relayed(relayed) => report(relayed),
         ProviderError::Truncated => Verdict::transient().with_tag("cut_off"),
-        error => error.provider_response().map_or_else(|| by_kind(error.kind()), response),
+        error => error
+            .provider_response()
+            .map_or_else(|| by_kind(error.kind(), &error.to_string()), response),
     }
 }
 
@@ -51,6 +57,7 @@ fn transport(error: &http_client::Error) -> Verdict {
             recognise_chain(&**cause).unwrap_or(Verdict::transient().with_tag("transport"))
         }
         http_client::Error::StreamEnded => Verdict::transient().with_tag("cut_off"),
+        http_client::Error::InvalidContentType(_) => UNREAD.with_tag("rig_http"),
         _ => Verdict::unknown().with_tag("transport"),
     }
 }
@@ -63,7 +70,7 @@ fn report(report: &ErrorReport) -> Verdict {
         _ if report.retryable => {
             Verdict::transient().with_tag(format!("rig_{}", report.kind.code()))
         }
-        _ => by_kind(report.kind),
+        _ => by_kind(report.kind, &report.message),
     }
 }
 
@@ -80,12 +87,41 @@ fn response(response: &ProviderResponseError) -> Verdict {
     }
 }
 
-fn by_kind(kind: ErrorKind) -> Verdict {
+/// rig keeps no body that it cannot read, so a cut or an error under a 200 cannot be told from any other.
+const UNREAD: Verdict = Verdict::transient();
+
+/// rig has only words for what is wrong with an answer.
+fn by_kind(kind: ErrorKind, message: &str) -> Verdict {
     match kind {
+        ErrorKind::Json => UNREAD.with_tag("rig_json"),
+        ErrorKind::Http if message.contains("Invalid content type") => UNREAD.with_tag("rig_http"),
+        ErrorKind::Response if message.contains("arguments that are not") => {
+            Verdict::repairable("a tool's arguments must be one JSON object")
+                .with_tag("invalid_tool_call")
+        }
+        ErrorKind::Response => {
+            by_finish_reason(message).unwrap_or(Verdict::unknown().with_tag("rig_response"))
+        }
         ErrorKind::Url | ErrorKind::Request => Verdict::deterministic().with_tag("invalid_request"),
         ErrorKind::Cancelled => Verdict::cancelled().with_tag("cancelled"),
         ErrorKind::Timeout => Verdict::transient().with_tag("timeout"),
         kind => Verdict::unknown().with_tag(format!("rig_{}", kind.code())),
+    }
+}
+
+fn by_finish_reason(message: &str) -> Option<Verdict> {
+    let mut words = message.split_once("finish_reason")?.1.split([' ', ':', '=', ';']);
+    let reason = words.find(|word| !word.is_empty())?.replace("ContentFilter", "content_filter");
+    llm::classify(
+        serde_json::json!({"finish_reason": reason, "content": ""}).to_string().as_bytes(),
+    )
+}
+
+fn printing(error: &StreamToStdoutError) -> Verdict {
+    match error {
+        StreamToStdoutError::Run(error) => error.classify(),
+        StreamToStdoutError::Io(error) => error.classify(),
+        StreamToStdoutError::Incomplete => Verdict::transient().with_tag("cut_off"),
     }
 }
 

@@ -5,7 +5,11 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
-use crate::{model::Class, record::Record, time::Instant};
+use crate::{
+    model::{Class, Verdict},
+    record::Record,
+    time::Instant,
+};
 
 /// A failure that an inner call returned, by which the same attempt knows it when it is passed up.
 #[derive(Clone, Debug)]
@@ -26,9 +30,15 @@ pub(crate) struct GiveUp {
     pub at: Instant,
 }
 
+impl GiveUp {
+    pub fn is_like(&self, verdict: &Verdict) -> bool {
+        self.class == verdict.class() && self.tag.as_deref() == verdict.tag()
+    }
+}
+
 /// That a function gave up or was cut off, as later attempts remember it.
 #[derive(Clone, Debug)]
-pub(crate) struct GaveUp {
+pub(crate) struct Remembered {
     pub class: Class,
     /// The retries of that class that it has used, or all there could be if it gave up.
     pub retries: u32,

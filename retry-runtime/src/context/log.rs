@@ -10,11 +10,11 @@ use std::{
 use super::{
     books::Books,
     effects::Effects,
-    give_up::{GaveUp, GiveUp},
+    give_up::{GiveUp, Remembered},
     seat::Seat,
 };
 use crate::{
-    model::{Allowances, Effect, Tokens, Verdict},
+    model::{Allowances, Class, Effect, Tokens, Verdict},
     record::{CallId, Unstored},
     rules::{Inside, Settings},
     time::Instant,
@@ -69,7 +69,7 @@ pub(crate) struct Owner {
 
 /// Calls with one name and key may be different work, so an attempt holds back only as many as gave up.
 struct Memory {
-    gave_up: GaveUp,
+    gave_up: Remembered,
     calls: usize,
     matched: usize,
 }
@@ -93,6 +93,23 @@ pub(crate) struct Attempted {
     pub has_waited: bool,
 }
 
+impl Attempted {
+    /// `error_for_status` drops the hint and the provider's code, which our client has read.
+    pub fn judged(&self, bare: &Verdict) -> Option<&Verdict> {
+        let (tag, whole) = self.judged.as_ref()?;
+        (bare.class() == Class::Transient
+            && bare.tag() == Some(tag)
+            && bare.retry_after().is_none())
+        .then_some(whole)
+    }
+
+    /// Whether the failure is like that of an inner call to another upstream than the one at this address.
+    pub fn is_foreign(&self, verdict: &Verdict, upstream: Option<usize>) -> bool {
+        let mut inner = self.give_ups.iter().map(|(inner, _)| inner);
+        inner.any(|it| it.is_like(verdict) && it.upstream.is_some() && it.upstream != upstream)
+    }
+}
+
 impl Entries {
     pub fn introduce(&mut self, settings: &Settings, key: impl FnOnce() -> Option<String>) {
         let Settings { effect, transient: retries, .. } = *settings;
@@ -111,7 +128,7 @@ impl Entries {
         give_ups.insert(0, (give_up, true));
     }
 
-    pub fn remember(&mut self, id: &CallId, gave_up: &GaveUp) {
+    pub fn remember(&mut self, id: &CallId, gave_up: &Remembered) {
         self.gave_up_before.get_mut(id).into_iter().for_each(|before| before.matched += 1);
         if self.gave_up_now.len() < MOST_REMEMBERED {
             let (known, mut gave_up) = (self.gave_up_now.get(id), gave_up.clone());
@@ -123,7 +140,7 @@ impl Entries {
         }
     }
 
-    pub fn recall(&self, id: &CallId, now: Instant) -> Option<GaveUp> {
+    pub fn recall(&self, id: &CallId, now: Instant) -> Option<Remembered> {
         let memory = self.gave_up_before.get(id).filter(|memory| memory.matched < memory.calls)?;
         (now.saturating_duration_since(memory.gave_up.at) < REMEMBERED_FOR)
             .then(|| memory.gave_up.clone())

@@ -19,13 +19,14 @@ pub(crate) use candidacy::{Candidacy, SteppedAside, each_seat, replaceable_seat}
 pub use commit::Commit;
 pub(crate) use commit::NumberedCommit;
 pub(crate) use effects::Trace;
-pub(crate) use give_up::{Filed, GaveUp, GiveUp};
+pub(crate) use give_up::{Filed, GiveUp, Remembered};
 pub(crate) use log::{Attempted, Log};
 #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
 pub(crate) use report::innermost;
 pub use report::makes_keys;
 pub(crate) use report::{
     Running, each_log, gave_up_before, hand_over, note_allowances, note_fresh_key, note_tokens,
+    without_seats,
 };
 pub(crate) use seat::Aside;
 pub use spawn::{in_this_attempt, in_this_attempt_blocking};

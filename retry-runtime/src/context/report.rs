@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     effects::Trace,
-    give_up::GaveUp,
+    give_up::Remembered,
     log::{Entries, Log},
     stack::{is_inside, known_logs, logs},
 };
@@ -33,7 +33,10 @@ pub(crate) fn innermost(report: impl FnOnce(&mut Entries)) {
 
 /// The logs around this code, without those of `failover`.
 pub(crate) fn call_logs() -> Vec<Arc<Log>> {
-    let mut logs = logs();
+    without_seats(logs())
+}
+
+pub(crate) fn without_seats(mut logs: Vec<Arc<Log>>) -> Vec<Arc<Log>> {
     logs.retain(|log| log.lock().seat.is_none());
     logs
 }
@@ -57,7 +60,7 @@ pub fn makes_keys() {
 }
 
 /// How this function ended in an earlier attempt of a call around it, unless it has succeeded since.
-pub(crate) fn gave_up_before(id: &CallId, now: Instant) -> Option<GaveUp> {
+pub(crate) fn gave_up_before(id: &CallId, now: Instant) -> Option<Remembered> {
     known_logs().iter().filter_map(|log| log.lock().recall(id, now)).max_by_key(|it| it.retries)
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Seat {
     pub is_answered: bool,
     /// An idempotent call or an undeclared request may have applied, or some call is in doubt.
     pub may_have_applied: bool,
-    /// The failures that need review after all if the candidate succeeds without them.
+    /// The failures that need review after all if no other candidate takes over.
     pub waived: Vec<Record>,
     /// With the number of effects that have begun only to wait.
     pub(super) aside: Option<(Aside, usize)>,

@@ -1,7 +1,7 @@
 //! The words that every other layer uses.
 
-#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only HTTP tells of allowances"))]
 mod advice;
+#[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only HTTP tells of allowances"))]
 mod allowance;
 mod classify;
 mod effect;

@@ -119,7 +119,9 @@ impl Observers {
 
     /// Runs `work` under these observers, as well as those of this thread.
     pub fn around<T>(&self, work: impl FnOnce() -> T) -> T {
-        expect_reader();
+        if !self.0.is_empty() {
+            expect_reader();
+        }
         let mut all = Self::current();
         let is_new = |own: &&Arc<_>| !all.0.iter().any(|other| Arc::ptr_eq(own, other));
         all.0.extend(self.0.iter().filter(is_new).cloned().collect::<Vec<_>>());

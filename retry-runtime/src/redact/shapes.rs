@@ -136,7 +136,10 @@ fn speaks_of_card(text: &str) -> bool {
 /// False for most messages: lowercase words, short numbers and punctuation.
 pub(super) fn may_hold_one(text: &str) -> bool {
     any_byte(text, |byte| {
-        matches!(byte, b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'B' | b'>')
+        matches!(
+            byte,
+            b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'B' | b'K' | b'>'
+        )
     }) || text.contains("bearer")
         || text.contains("basic")
         || text.contains("key")

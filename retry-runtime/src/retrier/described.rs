@@ -47,7 +47,7 @@ pub(super) struct Stepped {
 }
 
 impl Stepped {
-    /// Ends the steps, with nothing attempted unless one of them was taken, and describes the call anew.
+    /// Ends the steps and describes the call anew. Unless a step has failed, nothing counts as attempted.
     pub fn hand_over(
         &mut self,
         clock: Clock,

@@ -6,7 +6,7 @@ use super::builder::{Given, Retrier};
 use crate::{
     call::{Call, Live, OwnedAttempt, Race, Retrying, Step},
     context::{NumberedCommit, blocking},
-    model::{Classify, Interrupted, Verdict},
+    model::{Classify, Effect, Interrupted, Verdict},
     time::{Clock, block_on},
 };
 
@@ -99,7 +99,9 @@ impl<'a, S: Into<Live<'a>>, C, H> Retrier<S, C, H> {
     {
         let described = self.stepped.hand_over(clock, self.limits);
         let (live, classifier, mut hook) = (self.live.into(), self.classify, self.on_retry);
-        let hedge = self.hedge.filter(|_| clock == Clock::Async);
+        let hedge = self
+            .hedge
+            .filter(|_| clock == Clock::Async && described.settings.effect == Effect::Pure);
         async move {
             let (mut call, commit) =
                 (Call::<_, Option<T>, Option<E>>::new(described), NumberedCommit::new());

@@ -21,7 +21,6 @@ use crate::{
 ///
 /// End it with [`succeeded`](Self::succeeded). If it is dropped before that or a stop, and is an effect
 /// or has watched one succeed, it is recorded as in doubt.
-/// The [guide](crate::guide::options#without-the-attribute) has an example.
 impl Retrier {
     /// Runs an attempt, or part of one, so that the nesting rules see the retried calls inside it.
     /// An effect first waits until a store has written it down.

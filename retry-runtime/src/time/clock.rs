@@ -36,6 +36,10 @@ impl Clock {
         }
     }
 
+    pub(crate) fn can_wait(self) -> bool {
+        !IS_JAVASCRIPT || self == Self::Async
+    }
+
     pub(crate) fn sleep(self, wait: Duration) -> Timer {
         self.sleep_until(after(self.now(), wait))
     }
@@ -49,6 +53,7 @@ impl Clock {
         {
             return Timer::Tokio { sleep };
         }
+        assert!(self.can_wait(), "blocking code cannot wait in JavaScript; make the call async");
         let mut wait = due.saturating_duration_since(Instant::now());
         if IS_JAVASCRIPT {
             // Its timers round down, and fire at once if the milliseconds overflow.
@@ -76,6 +81,13 @@ pin_project_lite::pin_project! {
         Thread { #[pin] delay: futures_timer::Delay },
         /// No time, but other tasks may get a turn first.
         Now { must_yield: bool },
+    }
+}
+
+impl Timer {
+    /// For a timer beside a busy future, which can spend its task's whole budget at every poll.
+    pub fn poll_unconstrained(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut tokio::task::coop::unconstrained(self)).poll(cx)
     }
 }
 

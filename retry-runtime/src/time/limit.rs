@@ -75,11 +75,5 @@ fn poll_interruption(
     if timer.is_none() {
         timer.set(Some(clock.sleep_until(expiry)));
     }
-    // A busy future can spend its task's whole budget at every poll, which would starve the timer.
-    timer
-        .as_pin_mut()
-        .map_or(Poll::Pending, |timer| {
-            Pin::new(&mut tokio::task::coop::unconstrained(timer)).poll(cx)
-        })
-        .map(|()| why)
+    timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll_unconstrained(cx)).map(|()| why)
 }

@@ -48,7 +48,7 @@ impl Breaker {
         self.open.take_if(|open| open.probes.is_some_and(|(first, _)| serial >= Some(first)));
     }
 
-    pub(super) fn failed(&mut self, serial: Option<u64>, now: f64) {
+    pub(super) fn failed(&mut self, serial: u64, now: f64) {
         let Some((threshold, cool_down)) = self.settings else { return };
         let next_probe = now + cool_down.as_secs_f64();
         self.failures = self.failures.saturating_add(1);
@@ -60,7 +60,7 @@ impl Breaker {
     }
 
     /// An attempt ended without showing the service's health. If it was the probe, another may go.
-    pub(super) fn learned_nothing(&mut self, serial: Option<u64>, now: f64) {
+    pub(super) fn learned_nothing(&mut self, serial: u64, now: f64) {
         if let Some(open) = self.probed_by(serial) {
             open.next_probe = now;
         }
@@ -68,13 +68,13 @@ impl Breaker {
 
     /// A breaker stopped a call inside the attempt. If that was this breaker, no probe could ever
     /// reach the service. So calls go through, and the next failure opens it again.
-    pub(super) fn blocked(&mut self, serial: Option<u64>) {
+    pub(super) fn blocked(&mut self, serial: u64) {
         if self.probed_by(serial).is_some() {
             (self.open, self.failures) = (None, u32::MAX);
         }
     }
 
-    fn probed_by(&mut self, serial: Option<u64>) -> Option<&mut Open> {
-        self.open.as_mut().filter(|open| open.probes.is_some_and(|(_, last)| serial == Some(last)))
+    fn probed_by(&mut self, serial: u64) -> Option<&mut Open> {
+        self.open.as_mut().filter(|open| open.probes.is_some_and(|(_, last)| serial == last))
     }
 }

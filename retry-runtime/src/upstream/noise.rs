@@ -18,7 +18,7 @@ const FASTER: f64 = 2.5;
 
 /// What the pace should do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Advice {
+pub(super) enum Change {
     Ignore,
     /// The failure is a sign of the limit.
     Cut,
@@ -129,32 +129,32 @@ impl Noise {
         weight: f64,
         is_throttled: bool,
         now: f64,
-    ) -> Advice {
+    ) -> Change {
         if self.is_stale(now) {
             self.learn(0.0, now);
         }
         let sample = self.count(serial, weight, now);
         let (share, usual) = (sample.share(), tolerated(self.share).max(TRIVIAL));
         if sample.failures >= SAMPLE && is_throttled && share > f64::midpoint(usual, 1.0) {
-            return Advice::Search;
+            return Change::Search;
         } else if sample.failures < SAMPLE || now - sample.since < SHORTEST_SAMPLE {
-            return Advice::Ignore;
+            return Change::Ignore;
         }
         self.sample = None;
         // A trial this slow holds calls up for long. Only throttling of one in five is worth that.
         if now - sample.since > MINUTE && !(is_throttled && share > 0.2) {
-            return Advice::Ignore;
+            return Change::Ignore;
         } else if share <= usual || share <= LOUD && sample.clumped < SAMPLE / 4.0 {
             if share <= LOUD || tolerated(share) < self.share {
                 self.learn(share, now);
             }
-            return Advice::Ignore;
+            return Change::Ignore;
         }
         let accepted = (sample.attempts() - sample.refused).max(1.0) / (now - sample.since);
         self.try_slower(latest, share, accepted)
     }
 
-    pub fn failed_paced(&mut self, serial: u64, weight: f64, now: f64) -> Advice {
+    pub fn failed_paced(&mut self, serial: u64, weight: f64, now: f64) -> Change {
         self.count(serial, 1.0, now);
         self.descent.iter_mut().for_each(|descent| descent.add(serial, 1.0));
         if let Some(advice) = self.failed_in_trial(serial, weight, now) {
@@ -169,14 +169,14 @@ impl Noise {
         self.allowed_to = self.allowed_to.max(serial);
         if self.allowance < 1.0 {
             self.is_searching = false;
-            return Advice::Cut;
+            return Change::Cut;
         }
         self.allowance -= 1.0;
-        Advice::Ignore
+        Change::Ignore
     }
 
     /// Notes that the pace was cut to `rate`, from one at which `accepted` got through.
-    pub fn cut(&mut self, serial: u64, latest: u64, accepted: f64, rate: f64, now: f64) -> Advice {
+    pub fn cut(&mut self, serial: u64, latest: u64, accepted: f64, rate: f64, now: f64) -> Change {
         if self.is_stale(now) {
             return self.try_slower(latest, self.share, rate * (1.0 - tolerated(self.share)));
         } else if accepted > self.peak || self.descent.is_none() {
@@ -188,15 +188,15 @@ impl Noise {
         let is_stuck =
             |sample: &Sample| self.cuts >= self.cuts_for_trial && sample.share() > TRIVIAL;
         let Some(sample) = self.descent.filter(has_sunk).or(self.sample.filter(is_stuck)) else {
-            return Advice::Ignore;
+            return Change::Ignore;
         };
         self.begin_trial(latest, sample.share(), rate, true);
-        Advice::Set(rate * FASTER)
+        Change::Set(rate * FASTER)
     }
 
-    pub fn accepted(&mut self, serial: u64, latest: u64, now: f64) -> Advice {
+    pub fn accepted(&mut self, serial: u64, latest: u64, now: f64) -> Change {
         let Some(trial) = self.trial.filter(|trial| trial.is_running && serial > trial.last) else {
-            return Advice::Ignore;
+            return Change::Ignore;
         };
         let share = trial.failures / (trial.last - trial.first) as f64;
         if !trial.is_faster {
@@ -206,10 +206,10 @@ impl Noise {
             self.trial = Some(Trial { is_running: false, ..trial });
             // Any failure shows some noise, so the limit may be higher than it seemed.
             self.is_searching = trial.failures > 0.0;
-            if self.is_searching { Advice::Search } else { Advice::Set(trial.fallback) }
+            if self.is_searching { Change::Search } else { Change::Set(trial.fallback) }
         } else if share <= LOUD {
             (self.trial, self.is_searching) = (None, true);
-            Advice::Search
+            Change::Search
         } else if trial.favours_the_light() {
             self.cuts_for_trial *= 2.0;
             self.interrupt()
@@ -219,26 +219,26 @@ impl Noise {
     }
 
     /// Only this can show noise, since nothing else tells it from a limit that is a little higher.
-    fn try_slower(&mut self, latest: u64, share: f64, accepted: f64) -> Advice {
+    fn try_slower(&mut self, latest: u64, share: f64, accepted: f64) -> Change {
         self.begin_trial(latest, share, accepted, false);
         // The more that failed, the less exact the measure, and the shorter the trial.
-        Advice::Set(accepted * SLOWER * (1.0 - share).max(FASTER.recip()))
+        Change::Set(accepted * SLOWER * (1.0 - share).max(FASTER.recip()))
     }
 
     /// Calls off a slower trial, and guesses its result: a limit that matters fails most attempts.
-    pub fn call_off(&mut self) -> Advice {
+    pub fn call_off(&mut self) -> Change {
         let Some(trial) = self.trial.take_if(|it| it.is_running && !it.is_faster) else {
-            return Advice::Ignore;
+            return Change::Ignore;
         };
         self.sample = None;
-        if trial.share_before < 2.0 / 3.0 { Advice::Unpace } else { Advice::Set(trial.fallback) }
+        if trial.share_before < 2.0 / 3.0 { Change::Unpace } else { Change::Set(trial.fallback) }
     }
 
     /// The service has closed, so a trial can show nothing.
-    pub fn interrupt(&mut self) -> Advice {
+    pub fn interrupt(&mut self) -> Change {
         (self.sample, self.descent) = (None, None);
         let trial = self.trial.take().filter(|trial| trial.is_running);
-        trial.map_or(Advice::Ignore, |trial| Advice::Set(trial.fallback))
+        trial.map_or(Change::Ignore, |trial| Change::Set(trial.fallback))
     }
 
     /// Noise ends too, and must not hide a limit for ever.
@@ -253,7 +253,7 @@ impl Noise {
         *sample
     }
 
-    fn failed_in_trial(&mut self, serial: u64, weight: f64, now: f64) -> Option<Advice> {
+    fn failed_in_trial(&mut self, serial: u64, weight: f64, now: f64) -> Option<Change> {
         let trial = self.trial.as_mut()?;
         let counts = (trial.first..=trial.last).contains(&serial);
         trial.failures += f64::from(counts);
@@ -265,7 +265,7 @@ impl Noise {
             let share = failures / (serial + 1 - first) as f64;
             self.trial = None;
             self.learn(if tolerated(share) < share_before { share } else { share_before }, now);
-            return Some(Advice::Unpace);
+            return Some(Change::Unpace);
         }
         // Under a limit, hardly more gets through than before.
         let most = tolerated(share_before).min(1.0 - (1.0 - share_before) / FASTER.sqrt());
@@ -273,7 +273,7 @@ impl Noise {
             self.cuts_for_trial *= 2.0;
             return Some(self.interrupt());
         }
-        is_running.then_some(Advice::Ignore)
+        is_running.then_some(Change::Ignore)
     }
 
     fn begin_trial(&mut self, latest: u64, share_before: f64, fallback: f64, is_faster: bool) {

@@ -7,7 +7,7 @@ use super::{
     budget::Budget,
     caller::{Caller, MINUTE, ROUNDING, Ticket, Turn},
     hold::{self, Hold, LONGEST_GAP, RUN, SHORTEST_GAP},
-    noise::{Advice, Noise},
+    noise::{Change, Noise},
     pace::{CATCH_UP, Finding, Pace},
     proven::Proven,
     runs::{Run, Runs},
@@ -123,7 +123,7 @@ impl State {
         self.pace.follow(self.noise.call_off(), now);
         let settled = self.pace.settled().filter(|_| self.hold.is_none());
         if let Some(rate) = settled.and_then(|rate| self.proven.instead_of(rate)) {
-            self.pace.follow(Advice::Set(rate), now);
+            self.pace.follow(Change::Set(rate), now);
         }
     }
 
@@ -224,11 +224,11 @@ impl State {
         let is = |why: Interrupted| verdict.tag() == why.classify().tag();
         let is_callers_own = class == Class::Cancelled || is(Interrupted::Deadline);
         match class {
-            Class::Transient if is(Interrupted::CircuitOpen) => self.breaker.blocked(Some(serial)),
+            Class::Transient if is(Interrupted::CircuitOpen) => self.breaker.blocked(serial),
             Class::Transient if !is_throttled && !is_callers_own => {
-                self.breaker.failed(Some(serial), now)
+                self.breaker.failed(serial, now)
             }
-            _ => self.breaker.learned_nothing(Some(serial), now),
+            _ => self.breaker.learned_nothing(serial, now),
         }
         let fails_fast = self.budget.is_some() || self.breaker.is_on();
         if is_callers_own {
@@ -300,7 +300,7 @@ impl State {
             (None, _) => {
                 let weight = self.pace.weight(ticket.cost.map(f64::from));
                 match self.noise.failed_unpaced(serial, self.latest, weight, is_throttled, now) {
-                    Advice::Search => self.search(now),
+                    Change::Search => self.search(now),
                     advice => self.pace.follow(advice, now),
                 }
                 false
@@ -341,11 +341,11 @@ impl State {
     fn refused(&mut self, serial: u64, turn: Turn, now: f64) -> bool {
         let is_probe = self.hold.as_ref().is_some_and(|hold| hold.is_probe(serial));
         let mut advice = if self.hold.is_some() {
-            Advice::Cut
+            Change::Cut
         } else {
             self.noise.failed_paced(serial, turn.weight, now)
         };
-        let finding = if advice == Advice::Cut {
+        let finding = if advice == Change::Cut {
             self.pace.refused(turn, is_probe, now)
         } else {
             Finding::Nothing

@@ -12,7 +12,7 @@ pub(super) struct Snapshot {
     /// Infinite without a budget.
     retries_left: f64,
     is_held: bool,
-    is_open: bool,
+    is_tripped: bool,
 }
 
 impl Snapshot {
@@ -22,12 +22,12 @@ impl Snapshot {
             waiting: line.len(),
             retries_left: state.budget.as_ref().map_or(f64::INFINITY, Budget::retries_left),
             is_held: state.hold.is_some(),
-            is_open: state.breaker.is_open(),
+            is_tripped: state.breaker.is_open(),
         }
     }
 
     pub(super) fn log_changes(self, before: &Self, upstream: &str) {
-        let Self { rate, waiting, retries_left, is_held, is_open } = self;
+        let Self { rate, waiting, retries_left, is_held, is_tripped } = self;
         if rate.is_finite() && before.rate.is_infinite() {
             tracing::info!(target: TARGET, upstream, rate, "throttled; pacing calls");
         } else if rate.is_infinite() && before.rate.is_finite() {
@@ -45,7 +45,7 @@ impl Snapshot {
             }
             _ => {}
         }
-        match (before.is_open, is_open) {
+        match (before.is_tripped, is_tripped) {
             (false, true) => tracing::warn!(target: TARGET, upstream, "breaker opened"),
             (true, false) => tracing::info!(target: TARGET, upstream, "breaker closed"),
             _ => {}
@@ -62,7 +62,7 @@ impl Snapshot {
             ("retry_upstream_waiting", self.waiting as f64),
             ("retry_upstream_held", f64::from(self.is_held)),
             ("retry_upstream_budget", self.retries_left),
-            ("retry_upstream_breaker_open", f64::from(self.is_open)),
+            ("retry_upstream_breaker_open", f64::from(self.is_tripped)),
         ] {
             if value.is_finite() {
                 crate::record::metrics::set_gauge(name, upstream, value);

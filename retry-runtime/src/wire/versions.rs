@@ -9,6 +9,10 @@ use crate::model::{Classify, Verdict};
 /// Why a body broke off.
 pub type Break = (Verdict, Box<dyn Error + Send + Sync>);
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the response of a version of reqwest that is turned on",
+    note = "reqwest 0.13 needs retry-runtime's feature `reqwest`, and 0.12 needs `reqwest012`"
+)]
 pub trait Response: Send + 'static {
     fn status(&self) -> StatusCode;
     fn headers_mut(&mut self) -> &mut HeaderMap;

@@ -1,7 +1,7 @@
 -- The tables of version 1. The other two files make them version 2.
 -- Times are milliseconds since 1970, UTC. A week is the time at which its Monday starts.
 
--- AUTOINCREMENT, so that the id of a pruned record never names another.
+-- The id of a pruned record never names another. Version 2 takes ids from `store.last_id`.
 CREATE TABLE records (
     id              INTEGER PRIMARY KEY AUTOINCREMENT,
     started_ms      INTEGER NOT NULL,

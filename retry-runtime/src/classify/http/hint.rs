@@ -57,7 +57,8 @@ pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     })
 }
 
-/// Some servers write a time since 1970, in seconds or milliseconds, where a wait belongs.
+/// Some servers write a time since 1970, in seconds or milliseconds, where a wait belongs. Unlike
+/// a limit's reset, a wait may be meant to be huge, so only a time near the present is read as one.
 fn as_wait(number: Duration, headers: &HeaderMap) -> Duration {
     let now = server_time(headers).duration_since(UNIX_EPOCH).unwrap_or_default();
     let time =

@@ -13,7 +13,7 @@ use crate::model::{Class, Verdict};
 
 /// The verdict for a response that is not 2xx.
 ///
-/// A provider's error code decides first, then `x-should-retry` or `Stripe-Should-Retry`, then the
+/// A provider's error code decides first, then its own word on a retry, such as `x-should-retry`, then the
 /// status. A transient verdict carries the server's hint, uncapped. A refusal counts as proof that nothing
 /// was applied, so the response must be to the request itself, and not to a redirect of it.
 ///

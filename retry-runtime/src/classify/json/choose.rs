@@ -27,7 +27,7 @@ pub(super) fn answer<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invali
     }
     drop_asides(&mut pieces, opener);
 
-    let mut found: Option<(Piece, T)> = None;
+    let mut found: Option<(_, Piece, T)> = None;
     let mut misfits = Vec::new();
     let mut first = None;
     for piece in pieces {
@@ -40,12 +40,13 @@ pub(super) fn answer<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Invali
         if piece.text != *text && (known.is_none() || **known != digest(piece.text).ok()) {
             return Err(feedback::two_answers());
         }
-        if found.as_ref().is_none_or(|(best, _)| prominence(&piece) > prominence(best)) {
-            found = Some((piece, value));
+        let rank = prominence(&piece);
+        if found.as_ref().is_none_or(|(best, ..)| rank > *best) {
+            found = Some((rank, piece, value));
         }
     }
 
-    let Some((answer, value)) = found else {
+    let Some((_, answer, value)) = found else {
         let has_shape = |piece: &Piece| opener.is_some_and(|opener| piece.text.starts_with(opener));
         let nearest = (misfits.iter())
             .max_by_key(|piece| (has_shape(piece), piece.stands_alone(), piece.text.len()));
@@ -69,8 +70,7 @@ fn rival<'p, 'a>(answer: &Piece, misfits: &'p [Piece<'a>]) -> Option<&'p Piece<'
     let is_alike = |piece: &Piece| {
         let opens_alike = piece.text.bytes().next() == answer.text.bytes().next();
         // What a model sets apart after a value in a sentence is its answer, whatever its keys.
-        let is_final =
-            piece.stands_alone() && !answer.stands_alone() && piece.before.len() > rank.1;
+        let is_final = piece.stands_alone() && !rank.0 && piece.before.len() > rank.1;
         if answer_keys.is_empty() {
             (opens_alike || answer.text == "null" && piece.text.starts_with(['{', '[']))
                 && !is_inline_numbers(piece)

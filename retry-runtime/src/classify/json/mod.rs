@@ -20,7 +20,6 @@ use serde::Deserialize;
 use super::invalid::Invalid;
 use read::read;
 
-/// The same as for a completion.
 const LIMIT: usize = 64 << 20;
 
 /// Reads a `T` from a model's reply: bare, in a code fence, or between sentences.

@@ -39,15 +39,13 @@ struct Reading {
     ready: VecDeque<String>,
     /// The event that reported an error.
     failure: String,
-    /// An event stopped in its middle, so nothing that follows can make the answer whole.
-    is_torn: bool,
     /// The latest event was no JSON: a sign of life, or else an error in words.
     ends_in_text: bool,
 }
 
 impl Reading {
     const fn is_over(&self) -> bool {
-        self.reply.closed || self.reply.has_failed() || self.is_torn
+        self.reply.closed || self.reply.has_failed() || self.reply.has_gap
     }
 
     fn take(&mut self, data: &str, read: impl FnOnce(&mut Reply)) {
@@ -55,12 +53,11 @@ impl Reading {
             return;
         }
         read(&mut self.reply);
-        let is_garbled = mem::take(&mut self.reply.is_garbled);
         match data.trim() {
             data if self.reply.has_failed() => self.failure = data.to_owned(),
             "" | "[DONE]" => {}
-            data if is_garbled && data.starts_with(['{', '[']) => self.is_torn = true,
-            _ if is_garbled => self.ends_in_text = true,
+
+            _ if self.reply.is_garbled => self.ends_in_text = true,
             data => {
                 self.ends_in_text = false;
                 self.ready.push_back(data.to_owned());
@@ -106,7 +103,7 @@ impl Events {
                     partial.extend((was_inside || nesting.depth > 0).then_some(byte));
                     if was_inside && nesting.depth == 0 {
                         let document = String::from_utf8_lossy(partial);
-                        reading.take(&document, |reply| reply.read_documents(&document));
+                        reading.take(&document, |reply| reply.read_part(&document));
                         partial.clear();
                     }
                 }
@@ -118,7 +115,8 @@ impl Events {
     pub fn finish(&mut self) {
         match &self.framing {
             Some(Framing::Documents(nesting)) if !self.is_over() => {
-                self.reading.is_torn = nesting.depth > 0 || nesting.in_array;
+                self.reading.reply.has_gap =
+                    (nesting.depth > 0 || nesting.in_array) && !self.has_ended();
             }
             _ => self.push(b"\n\n\n"),
         }
@@ -153,7 +151,7 @@ impl Events {
 
     /// What is wrong with the stream, now that it has ended, and the event that said so if any did.
     pub fn problem(&mut self) -> Option<(Problem, String)> {
-        let is_cut = !self.has_ended() && (self.reading.is_torn || self.reading.reply.is_begun());
+        let is_cut = !self.has_ended() && self.reading.reply.is_begun();
         let reply = mem::take(&mut self.reading.reply);
         let problem = if is_cut { Some(reasons::cut_off()) } else { reply.problem() };
         problem.map(|problem| (problem, mem::take(&mut self.reading.failure)))

@@ -19,7 +19,7 @@ pub(super) enum Stop {
     Filtered,
     Invalid(Mistake),
     Cancelled,
-    Overloaded,
+    CutOff,
     Unexplained,
 }
 
@@ -48,10 +48,7 @@ const REASONS: &[(Stop, &[&str])] = &[
     (Stop::Invalid(INVALID_TOOL_CALL), &["malformed_tool_use"]),
     (Stop::Unexplained, &["error", "abort", "aborted", "OTHER", "IMAGE_OTHER", "NO_IMAGE"]),
     (Stop::Unexplained, &["TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE"]),
-    (
-        Stop::Overloaded,
-        &["insufficient_system_resource", "network_error", "server_timeout", "TIMEOUT"],
-    ),
+    (Stop::CutOff, &["insufficient_system_resource", "network_error", "server_timeout", "TIMEOUT"]),
 ];
 
 impl Stop {
@@ -69,7 +66,7 @@ impl Stop {
             Self::Filtered => (lasting(), "content_filter", "a content filter stopped the answer"),
             Self::Invalid(Mistake { tag, advice }) => (Verdict::repairable(advice), tag, advice),
             Self::Cancelled => (Verdict::cancelled(), "cancelled", "the response was cancelled"),
-            Self::Overloaded => return cut_off(),
+            Self::CutOff => return cut_off(),
             Self::Unexplained => {
                 (Verdict::unknown(), "generation_error", "the model stopped for no stated reason")
             }

@@ -64,8 +64,9 @@ pub(super) struct Reply {
     pub closed: bool,
     /// The last document stopped in the middle.
     torn: bool,
-    /// Something was not JSON.
+    /// Some of the latest part was not JSON.
     pub is_garbled: bool,
+    pub has_gap: bool,
     /// A place for an answer was found, and something was in one.
     has_place: bool,
     has_content: bool,
@@ -92,6 +93,14 @@ impl Reply {
         }
     }
 
+    /// Reads one part of a stream. If it is broken, nothing that follows can make the answer whole.
+    pub(super) fn read_part(&mut self, data: &str) {
+        self.is_garbled = false;
+        self.read_documents(data);
+        let is_broken = self.is_garbled && data.starts_with('{');
+        self.has_gap |= is_broken && !self.has_reasons();
+    }
+
     pub(super) fn read_event(&mut self, data: &str, is_error: bool) {
         let data = data.trim();
         self.streamed = true;
@@ -101,7 +110,7 @@ impl Reply {
                 envelope.map_or_else(|| Report::of_text(data), |it| Report::of_envelope(&it)),
             );
         } else {
-            self.read_documents(data);
+            self.read_part(data);
             self.closed |= data.lines().next_back().map(str::trim) == Some("[DONE]");
         }
     }
@@ -112,7 +121,6 @@ impl Reply {
     }
 
     /// Whether each answer has been given a reason for its end.
-    #[cfg(any(feature = "reqwest", feature = "reqwest012"))]
     pub(super) fn has_reasons(&self) -> bool {
         !self.choices.is_empty() && self.choices.values().all(|choice| choice.ended)
     }
@@ -134,6 +142,9 @@ impl Reply {
 
     /// What is wrong with the reply, now that all of it has been read.
     pub(super) fn problem(mut self) -> Option<Problem> {
+        if self.has_gap && self.error.is_none() {
+            return Some(reasons::cut_off());
+        }
         let unfinished = (self.streamed || self.torn) && !self.closed;
         let started = !self.choices.is_empty();
         self.choices.retain(|_, choice| choice.ended || choice.stop.is_some() || !unfinished);

@@ -1,5 +1,7 @@
 //! Gathers lines into server-sent events.
 
+use std::mem;
+
 use crate::classify::http::object;
 
 /// Unlike a browser, this keeps a last event that has no blank line after it, llama.cpp's `error:`
@@ -10,6 +12,7 @@ pub(super) struct Sse {
     data: String,
     lines: usize,
     is_error: bool,
+    is_named_late: bool,
     is_bare: bool,
     /// Whether the first line was a field.
     is_stream: Option<bool>,
@@ -28,18 +31,26 @@ impl Sse {
             && !line.ends_with("error")
             && self.holds_object()
         {
+            // A name between two pieces of data is the second one's.
+            let names_next = mem::take(&mut self.is_named_late) && line.starts_with("data:");
+            self.is_error &= !names_next;
             self.line("", read);
+            self.is_error = names_next;
         }
         match line.split_once(':') {
             Some(("data", more)) => self.add(more),
-            Some(("event", name)) => self.is_error = name.trim() == "error",
+            Some(("event", name)) => {
+                self.is_error = name.trim() == "error";
+                self.is_named_late = self.is_error && self.lines > 0;
+            }
             Some(("error", error)) => read(error, true),
             None if line.trim().is_empty() => {
                 if self.is_error || !self.data.is_empty() {
                     read(&self.data, self.is_error);
                 }
                 self.data.clear();
-                (self.is_error, self.is_bare, self.lines) = (false, false, 0);
+                (self.is_error, self.is_named_late, self.is_bare, self.lines) =
+                    (false, false, false, 0);
             }
             Some(("", _comment)) => {}
             _ if self.is_bare || is_stream && line.starts_with('{') => {

@@ -7,7 +7,7 @@ use tokio_postgres::Error;
 use super::state::{REFUSED, RETRY, sqlstate};
 use crate::{
     classify::{chain::recognise_chain, registry::KnownType},
-    model::{Classify, Verdict},
+    model::{Class, Classify, Verdict},
 };
 
 inventory::submit!(KnownType::of::<Error>());
@@ -29,7 +29,9 @@ impl Classify for Error {
         if self.is_closed() {
             Verdict::transient().with_tag("db_connection_closed")
         } else if is(&["error connecting"]) {
-            cause.map_or(RETRY.with_tag("db_connect"), Verdict::not_applied)
+            // A socket's file is missing in a restart, and a server allows no writes in a failover.
+            let passing = cause.filter(|cause| cause.class() == Class::Transient);
+            passing.map_or(RETRY.with_tag("db_connect"), Verdict::not_applied)
         } else if is(&["error performing TLS"]) {
             cause.map_or(REFUSED.with_tag("db_tls"), Verdict::not_applied)
         } else if is(&["error communicating", "timeout"]) {

@@ -8,7 +8,7 @@ mod window;
 use super::{
     caller::{MINUTE, Turn},
     hold::LONGEST_GAP,
-    noise::Advice,
+    noise::Change,
     runs::Run,
 };
 pub(super) use rate::Finding;
@@ -141,16 +141,16 @@ impl Pace {
         (self.learned, self.window) = (None, Window::new());
     }
 
-    pub fn follow(&mut self, advice: Advice, now: f64) {
+    pub fn follow(&mut self, advice: Change, now: f64) {
         let load = self.load;
         match advice {
-            Advice::Set(to) => {
+            Change::Set(to) => {
                 self.start(now);
                 self.learned.iter_mut().for_each(|rate| rate.set(to, load, now));
             }
-            Advice::Search => self.learned.iter_mut().for_each(Rate::search),
-            Advice::Unpace => self.stop(),
-            Advice::Ignore | Advice::Cut => {}
+            Change::Search => self.learned.iter_mut().for_each(Rate::search),
+            Change::Unpace => self.stop(),
+            Change::Ignore | Change::Cut => {}
         }
     }
 
