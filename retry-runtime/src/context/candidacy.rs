@@ -9,7 +9,7 @@ use std::{
 use super::{
     log::{Entries, Log},
     seat::{Aside, Seat},
-    stack::{LogOwner, known_logs},
+    stack::{LogOwner, has_logs, known_logs},
 };
 use crate::record::Record;
 
@@ -79,9 +79,10 @@ impl LogOwner for Candidacy {
     fn adopt(&mut self, _: Option<Arc<Log>>) {}
 }
 
+#[inline]
 pub(crate) fn each_seat(mut report: impl FnMut(&mut Seat)) {
-    for log in known_logs() {
-        log.lock().seat.as_deref_mut().map(&mut report);
+    if has_logs() {
+        known_logs().iter().for_each(|log| _ = log.lock().seat.as_deref_mut().map(&mut report));
     }
 }
 

@@ -47,6 +47,7 @@ pub(crate) fn note_allowances(allowances: Allowances) {
 }
 
 /// A call that succeeds passes them on in the same way, since the attempt around it may yet fail.
+#[inline]
 pub(crate) fn note_tokens(tokens: Tokens) {
     if !tokens.is_zero() {
         innermost(|log| log.now.tokens = log.now.tokens.plus(tokens));

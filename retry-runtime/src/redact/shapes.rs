@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
-use super::urls::closers;
-
-use super::boundary;
+use super::{boundary, urls::closers};
 
 const HIDDEN: &str = "[redacted]";
+/// The fewest that a card has.
+const CARD_DIGITS: usize = 13;
 
 /// What `pattern` captures as `secret` is hidden, or else all of its match.
 struct Shape {
@@ -133,22 +133,27 @@ fn speaks_of_card(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| is_among(word, "card cardnumber pan"))
 }
 
-/// False for most messages: lowercase words, short numbers and punctuation.
+/// False for most messages: plain words, short numbers and punctuation. It runs for every failure.
 pub(super) fn may_hold_one(text: &str) -> bool {
-    any_byte(text, |byte| {
-        matches!(
-            byte,
-            b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'B' | b'K' | b'>'
-        )
-    }) || text.contains("bearer")
-        || text.contains("basic")
-        || text.contains("key")
-        || text.split(' ').any(|word| word.len() >= 20)
-        || has_many_digits(text)
+    // The starts of "bearer", "basic" and "key".
+    const SIGNS: [u32; 3] = [word(b"bea"), word(b"bas"), word(b"key")];
+    const fn word(letters: &[u8; 3]) -> u32 {
+        u32::from_be_bytes([0, letters[0], letters[1], letters[2]])
+    }
+    let (mut latest, mut word_length, mut digits) = (0_u32, 0, 0);
+    text.bytes().any(|byte| {
+        latest = (latest << 8 | u32::from(byte | 0x20)) & 0xff_ffff;
+        word_length = if byte == b' ' { 0 } else { word_length + 1 };
+        digits += usize::from(byte.is_ascii_digit());
+        matches!(byte, b'?' | b'@' | b'#' | b':' | b'=' | b'%' | b'_' | b'-' | b'.' | b'>')
+            || SIGNS.contains(&latest)
+            || word_length >= 20
+            || digits >= CARD_DIGITS
+    })
 }
 
 fn has_many_digits(text: &str) -> bool {
-    text.bytes().filter(u8::is_ascii_digit).count() >= 13
+    text.bytes().filter(u8::is_ascii_digit).count() >= CARD_DIGITS
 }
 
 pub(super) fn hide(text: String) -> String {
