@@ -10,11 +10,11 @@ mod sums;
 use retry_runtime::Record;
 
 pub(crate) use batch::{Batch, Event, News, Process};
-#[cfg(feature = "cli")]
 pub(crate) use filing::out_of_doubt;
 #[cfg(feature = "cli")]
 pub(crate) use intents::LAPSED;
 pub(crate) use intents::{HEARTBEAT, LEASE, Strike, sweep, sweep_once};
+#[cfg(feature = "cli")]
 pub(crate) use mending::KEYS_LAST_MS;
 pub(crate) use mending::TWICE;
 
