@@ -207,3 +207,16 @@ fn a_secret_that_is_cut_off_leaves_no_start() {
         assert!(!recorded(&text).contains("42"), "{padding}");
     }
 }
+
+#[test]
+fn one_shape_does_not_hide_the_word_that_gives_another_away() {
+    for text in [
+        "--pass: password=hunter2:",
+        "API Key hunter2 is invalid",
+        "Authorization: x Bearer hunter2",
+        "Bearer x1-secret: hunter2",
+    ] {
+        let clean = retry_runtime::__private::redact(&text, 300);
+        assert!(!clean.contains("hunter2"), "{clean}");
+    }
+}

@@ -1,12 +1,14 @@
 //! Secrets that are known by their shape.
 
-use std::sync::OnceLock;
+use std::{ops::Range, sync::OnceLock};
 
 use regex_lite::{Captures, Regex};
 
 use super::{boundary, urls::closers};
 
 const HIDDEN: &str = "[redacted]";
+/// Of the words that come before a secret.
+const LONGEST_NAME: usize = 20;
 /// The fewest that a card has.
 const CARD_DIGITS: usize = 13;
 
@@ -161,37 +163,49 @@ pub(super) fn hide(text: String) -> String {
     let may_show = |shape: &&Shape| shape.signs.split(' ').any(|sign| lowercase.contains(sign));
     let card = has_many_digits(&text).then_some(&CARD);
     let shapes = card.into_iter().chain(&SHAPES).filter(may_show);
-    let text = if may_show(&&PATH) { PATH.replace(&text, "") } else { text };
-    shapes.fold(text, |text, shape| shape.replace(&text, HIDDEN))
+    let text = if may_show(&&PATH) { replace(&text, PATH.find(&text, closers), "") } else { text };
+    // All in the same text, since what one shape hides may be the word that gives another away.
+    replace(&text, shapes.flat_map(|shape| shape.find(&text, punctuation)).collect(), HIDDEN)
+}
+
+/// The punctuation after a path is the sentence's. After a password, most may be part of it.
+fn punctuation(secret: &str) -> &str {
+    ["</", ";", ")"].into_iter().find(|end| secret.ends_with(end)).unwrap_or_default()
+}
+
+fn replace(text: &str, mut secrets: Vec<Range<usize>>, replacement: &str) -> String {
+    let (mut clean, mut kept_to) = (String::new(), None);
+    // There are few, and this spares every user the building of a sort.
+    while let Some(first) = (0..secrets.len()).min_by_key(|&at| secrets[at].start) {
+        let secret = secrets.swap_remove(first);
+        if kept_to.is_none_or(|end| secret.start > end) {
+            clean.extend([&text[kept_to.unwrap_or(0)..secret.start], replacement]);
+        }
+        kept_to = kept_to.max(Some(secret.end));
+    }
+    clean + &text[kept_to.unwrap_or(0)..]
 }
 
 impl Shape {
-    fn replace(&self, text: &str, replacement: &str) -> String {
+    /// Each secret, without its opening quote and its `tail`.
+    fn find(&self, text: &str, tail: fn(&str) -> &str) -> Vec<Range<usize>> {
         let pattern = self
             .compiled
             .get_or_init(|| Regex::new(self.pattern).expect("the patterns are tested"));
-        let (mut clean, mut kept_to, mut from) = (String::new(), 0, 0);
+        let (mut secrets, mut from) = (Vec::new(), 0);
         while let Some(found) = pattern.captures_at(text, from) {
-            let Some(secret) = found.name("secret").or(found.get(0)) else { break };
-            let (start, words) = (secret.start(), secret.as_str());
-            if !(self.is_secret)(&found, text) {
-                // A secret may begin inside what only looked like one.
-                from = boundary::ceil(text, start + 1);
-                continue;
+            let Some(all) = found.get(0) else { break };
+            let secret = found.name("secret").unwrap_or(all);
+            // Another may begin inside what only looked like a secret, or in the last word of one.
+            from = secret.start().max(all.start() + 1);
+            if (self.is_secret)(&found, text) {
+                let start = secret.start() + usize::from(secret.as_str().starts_with(['"', '\'']));
+                secrets.push(start..start.max(secret.end() - tail(secret.as_str()).len()));
+                from = from.max(secret.end().saturating_sub(LONGEST_NAME));
             }
-            let quote = usize::from(words.starts_with(['"', '\'']));
-            // The punctuation after a path is the sentence's. After a password, most may be part of it.
-            let end = match replacement {
-                "" => closers(words),
-                _ => ["</", ";", ")"]
-                    .into_iter()
-                    .find(|end| words.ends_with(end))
-                    .unwrap_or_default(),
-            };
-            clean.extend([&text[kept_to..start + quote], replacement, end]);
-            (kept_to, from) = (secret.end(), secret.end());
+            from = boundary::ceil(text, from);
         }
-        clean + &text[kept_to..]
+        secrets
     }
 }
 
