@@ -12,8 +12,10 @@ use std::{
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use reqwest::{Body, Method};
-use reqwest_middleware::{ClientWithMiddleware as Client, RequestBuilder};
+use reqwest::{Body, Method, Request, Response};
+use reqwest_middleware::{
+    ClientBuilder, ClientWithMiddleware as Client, Middleware, Next, RequestBuilder,
+};
 use retry_runtime::{
     Class, Classify, Effect, Outcome, Policy, Record, Retrier, Upstream, failover,
     http::{self, ResponseExt, Retry},
@@ -275,6 +277,37 @@ async fn an_outer_key_does_not_reach_past_an_at_most_once_call() {
     let request = || send(client.post(shop.url("charge/503")).header("x-order", "order-1"));
     records(under(Effect::Effectful, 1, || under(Effect::AtMostOnce, 3, request))).await;
     assert_eq!(shop.charges(), 1);
+
+    let keyed = || Retrier::new("inner", Effect::Effectful).key("other").run(|_| request());
+    records(under(Effect::Effectful, 1, || under(Effect::AtMostOnce, 3, keyed))).await;
+    assert_eq!(shop.charges(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_body_is_read_only_so_far_and_for_so_long() {
+    struct Refuse(fn() -> Body);
+    #[async_trait::async_trait]
+    impl Middleware for Refuse {
+        async fn handle(
+            &self,
+            _: Request,
+            _: &mut ::http::Extensions,
+            _: Next<'_>,
+        ) -> reqwest_middleware::Result<Response> {
+            Ok(::http::Response::builder().status(400).body(self.0()).unwrap().into())
+        }
+    }
+    fn stalling_after<const KB: usize>() -> Body {
+        let start = stream::repeat_with(|| io::Result::Ok(vec![b' '; 1024])).take(KB);
+        Body::wrap_stream(start.chain(stream::pending()))
+    }
+    for (refuse, seconds) in [(Refuse(stalling_after::<64>), 3), (Refuse(stalling_after::<65>), 0)]
+    {
+        let client = ClientBuilder::from_client(ours()).with(refuse).build();
+        let start = tokio::time::Instant::now();
+        assert_eq!(client.get("http://127.0.0.1").send().await.unwrap().status(), 400);
+        assert_eq!(start.elapsed().as_secs(), seconds);
+    }
 }
 
 #[tokio::test]

@@ -140,3 +140,10 @@ async fn other_dialects_need_their_end_too_and_what_is_no_event_is_left_out() {
         assert_eq!((events.iter().all(|it| it.starts_with('{')), error), (true, None), "{piece}");
     }
 }
+
+#[tokio::test]
+async fn a_first_document_that_is_torn_is_cut_off() {
+    for body in ["[", r#"{"choices":["#] {
+        assert_eq!(read(in_pieces(body.as_bytes(), 3)).await, (vec![], Some("cut_off".into())));
+    }
+}
