@@ -6,8 +6,11 @@ use std::sync::{
 };
 
 use axum::{Router, http::StatusCode, routing::any};
-use retry_runtime::{Class, Classify, Verdict, observe, retry, testing::no_wait};
-use rig::{prelude::*, providers::openai::OpenAIConfig};
+use retry_runtime::{Class, Classify, ClassifyExt, Verdict, observe, retry, testing::no_wait};
+use rig::{
+    completion::PromptError, error::ProviderError, http_client, prelude::*,
+    providers::openai::OpenAIConfig,
+};
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -90,6 +93,14 @@ async fn a_provider_that_is_down_is_transient() {
         verdict(&format!("http://{}", closed.local_addr().unwrap())).await.class(),
         Class::Transient
     );
+}
+
+#[test]
+fn the_refusal_of_one_turn_proves_nothing_of_an_agents_run() {
+    let refused = Err::<(), _>(std::fmt::Error).classify_as(Verdict::transient().not_applied());
+    let turn = ProviderError::from(http_client::Error::Instance(refused.unwrap_err().into()));
+    assert!(!turn.classify().may_have_applied());
+    assert!(PromptError::from(turn).classify().may_have_applied());
 }
 
 #[tokio::test]

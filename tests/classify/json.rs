@@ -208,6 +208,16 @@ fn two_different_answers_are_refused() {
     assert_eq!(tag_of::<Score>(r#"Example: {"stars": 1}. Answer: {"stars": "five"}"#), "stars");
 }
 
+#[test]
+fn a_reply_may_hold_a_hundred_values_and_one_for_every_32_bytes() {
+    let copies =
+        |count, width| parse::<Score>(&(format!("{ANSWER:width$}\n").repeat(count) + "Done."));
+    for (most, width) in [(200, 15), (400, 23)] {
+        assert_eq!(copies(most, width), Ok(Score { stars: 4 }));
+        assert!(copies(most + 1, width).unwrap_err().to_string().contains("a great many"));
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "only its errors are read")]

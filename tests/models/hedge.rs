@@ -147,7 +147,7 @@ async fn an_effect_or_output_inside_happens_once() {
     }
     // The twin gets there first, the first does, both do at once, and there is no twin yet.
     for script in [[900, 100], [250, 100], [300, 100], [100, 100]] {
-        for how in ["charge", "inner commit", "own commit"] {
+        for how in ["charge", "inner commit", "own commit", "commit on a thread"] {
             let (model, till) = (
                 Provider::scripted(script.map(|it| (it, None))),
                 Provider::scripted([(5000, None)]),
@@ -160,6 +160,10 @@ async fn an_effect_or_output_inside_happens_once() {
                 match how {
                     "charge" => till.charge().await,
                     "inner commit" => speak(till).await,
+                    "commit on a thread" => {
+                        std::thread::spawn(move || attempt.commit()).join().unwrap();
+                        till.request().await
+                    }
                     _ => {
                         attempt.commit();
                         till.request().await

@@ -285,6 +285,21 @@ async fn a_job_with_an_effect_in_flight_is_not_one_to_run_again() {
 }
 
 #[tokio::test]
+async fn a_job_that_is_running_again_is_not_reconciled() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        return mail("once", &until_told).await.unwrap();
+    }
+    let doubt = serde_json::json!({"function": "mail", "in_doubt": true});
+    let db = Db::with([crate::support::record("once", doubt)]);
+    let child = ready(&db, 1);
+    let queue = retry_review::Queue::open(&db.path).unwrap().min_age(Duration::ZERO);
+    let found = queue.reconcile("mail", async |_| retry_review::Finding::NotApplied).await.unwrap();
+    kill(child);
+    assert_eq!((found.young, found.not_applied), (1, 0));
+}
+
+#[tokio::test]
 async fn jobs_that_fail_while_the_store_is_down_are_listed_once_it_is_back() {
     #[retry(name = "read", transient = 1, base_delay = "1ms", effect = "pure")]
     async fn read() -> io::Result<()> {
