@@ -9,7 +9,7 @@ use std::{
 
 use retry_runtime::{
     retry,
-    review::{self, Sink, SinkHandle},
+    review::{self, Ledger, Sink, SinkHandle},
 };
 use tracing::{
     Subscriber,
@@ -47,6 +47,10 @@ impl Turn {
 
     pub fn add_sink(&self, sink: impl Sink) {
         self.sinks.borrow_mut().push(review::set_sink(sink));
+    }
+
+    pub fn add_ledger(&self, ledger: impl Ledger) {
+        self.sinks.borrow_mut().push(review::set_ledger(ledger));
     }
 
     /// The events since the last look.
