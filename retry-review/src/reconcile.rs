@@ -89,11 +89,12 @@ pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(
     let sql = "UPDATE doubts SET was_applied = ? WHERE item_id = ? AND was_applied IS NULL";
     match &asked.effect {
         None => db.execute(sql, values![was_applied, asked.id])?,
-        Some((function, key)) => db.execute(
-            &format!("{sql} AND function = ? AND coalesce(idempotency_key, '') = ?"),
-            values![was_applied, asked.id, &**function, key.as_deref().unwrap_or_default()],
-        )?,
-    }
+        // An answer covers the effect's parts, such as its requests. Both stores have `replace`.
+Some(effect @ (function, key)) => db.execute(
+    &format!("{sql} AND (function = ? AND coalesce(idempotency_key, '') = ? OR replace(part_of, ?, '') <> part_of)"),
+    values![was_applied, asked.id, &**function, key.as_deref().unwrap_or_default(), serde_json::to_string(effect)?],
+)?,
+}
     let sql = "SELECT count(*) - count(was_applied), min(was_applied), max(was_applied) FROM doubts WHERE item_id = ?";
     let mut row = db.one(sql, &values![asked.id])?;
     let (left, all, any): (i64, Option<bool>, Option<bool>) = (row.take(), row.take(), row.take());
@@ -117,6 +118,22 @@ pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(
         )?;
     } else if left == 0 {
         item::close(&db, vec![asked.id], note)?;
+    } else {
+        note_what_is_left(&db, asked)?;
     }
     db.commit()
+}
+
+/// A new note would void the answers to come, so it waits for the function's last.
+fn note_what_is_left(db: &Store, asked: &Item) -> Result<(), Cause> {
+    let sql =
+        "SELECT DISTINCT function FROM doubts WHERE item_id = ? AND was_applied IS NULL ORDER BY 1";
+    let left: Vec<String> = db.all(sql, &values![asked.id], |row| row.take())?;
+    if left.iter().any(|function| function == asked.function()) {
+        return Ok(());
+    }
+    db.execute(
+        "UPDATE records SET note = ? WHERE id = ? AND (note IS NULL OR note LIKE 'reconciled:%')",
+        values![format!("reconciled: all but {}", left.join(", ")), asked.id],
+    )
 }

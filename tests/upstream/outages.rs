@@ -167,3 +167,22 @@ async fn rare_throttling_adds_no_queue_to_calls_that_arrive_on_their_own_schedul
         assert!(slowest < Some(secs(2)), "one in {one_in}: {slowest:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_inner_call_that_gives_up_does_not_keep_an_upstream_from_waiting() {
+    #[retry(effect = "pure")]
+    async fn inner(back: Instant, script: &Script) -> Result<(), Error> {
+        script
+            .request()
+            .await
+            .or_else(|error| if Instant::now() < back { Err(error) } else { Ok(()) })
+    }
+    #[retry(effect = "pure", upstream = upstream)]
+    async fn outer(upstream: &Upstream, back: Instant, script: &Script) -> Result<(), Error> {
+        inner(back, script).await
+    }
+    let (upstream, script, back) = (Upstream::new("api"), down(), Instant::now() + secs(60));
+    let results = join_all((0..100).map(|_| outer(&upstream, back, &script))).await;
+    assert!(results.iter().all(Result::is_ok));
+    assert!(script.count() < 100 * 5 + 100, "{} requests", script.count());
+}

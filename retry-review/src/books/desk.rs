@@ -8,7 +8,7 @@ use std::{
 
 use retry_runtime::{Record, review::Ended};
 
-use super::{needs_review, open_with, sums::Sums};
+use super::{needs_review, open_with, part_of, sums::Sums};
 use crate::{
     db::{Store, Value, values},
     error::Cause,
@@ -146,7 +146,13 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
-    pub fn add_doubts(&mut self, id: i64, call: &Ended, record: &Record, intent: Option<i64>) {
+    pub fn add_doubts(
+        &mut self,
+        id: i64,
+        call: &Ended,
+        record: &Record,
+        intent: Option<i64>,
+    ) -> Result<(), Cause> {
         let started = time::millis(record.started_at());
         for effect in call.effects.iter().filter(|_| record.in_doubt()) {
             let (function, key) = (&*effect.function, effect.key.clone());
@@ -157,12 +163,14 @@ impl<'a> Desk<'a> {
                 started,
                 effect.is_protected,
                 effect.is_certain,
-                intent
+                intent,
+                part_of(&effect.within)?
             ]);
         }
         let functions = call.effects.iter().map(|effect| &effect.function).chain([&call.function]);
         self.functions
             .extend(functions.filter(|name| **name != record.function()).map(ToString::to_string));
+        Ok(())
     }
 
     /// Gives the item `into` all that belongs to one that was taken and will not be put back.
@@ -176,7 +184,7 @@ impl<'a> Desk<'a> {
         let db = self.db;
         db.execute_each("INSERT INTO history VALUES (?, ?, ?, ?)", &mem::take(&mut self.history))?;
         db.execute_each(
-            "INSERT INTO doubts VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO doubts VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)",
             &mem::take(&mut self.doubts),
         )?;
         let (moves, gone): (Vec<_>, Vec<_>) = self

@@ -18,7 +18,7 @@ impl Desk<'_> {
                 true => self.file_alone(call, record, at),
                 false => self.file_failure(call, record, at, true)?,
             };
-            self.add_doubts(id, call, record, None);
+            self.add_doubts(id, call, record, None)?;
         }
         if let Some(success) = Success::of(call, at) {
             self.mend_causes(&success, &call.causes);
@@ -38,8 +38,7 @@ impl Desk<'_> {
         self.sums.count(record);
         let at = seen_ms.max(time::millis(record.started_at()));
         let id = self.file_failure(call, record, at, is_new_call)?;
-        self.add_doubts(id, call, record, Some(call.id.cast_signed()));
-        Ok(())
+        self.add_doubts(id, call, record, Some(call.id.cast_signed()))
     }
 
     fn file_alone(&mut self, call: &Ended, record: &Record, at: i64) -> i64 {

@@ -14,6 +14,7 @@ use super::{
     desk::Desk,
     filing::out_of_doubt,
     mending::{Success, TWICE},
+    part_of,
 };
 use crate::{
     db::{Store, values},
@@ -46,7 +47,7 @@ impl Strike {
 }
 
 pub(super) fn write_down(db: &Store, process: i64, effects: &[&Began]) -> Result<(), Cause> {
-    let rows = effects.iter().map(|Began { id, record, job, is_protected, .. }| {
+    let rows = effects.iter().map(|Began { id, record, job, is_protected, within, .. }| {
         let (function, key) = (record.function(), record.idempotency_key());
         let (job, job_key) =
             job.as_ref().map_or((function, None), |(job, key)| (job, Some(&**key)));
@@ -60,11 +61,12 @@ pub(super) fn write_down(db: &Store, process: i64, effects: &[&Began]) -> Result
             job,
             job_key,
             *is_protected,
-            json
+            json,
+            part_of(within)?
         ])
     });
     db.execute_each(
-        "INSERT INTO intents VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING",
+        "INSERT INTO intents VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT DO NOTHING",
         &rows.collect::<Result<Vec<_>, Cause>>()?,
     )
 }
@@ -155,7 +157,7 @@ pub(crate) fn sweep_once(store: &Store) -> Result<bool, Cause> {
     let sql = format!(
         "DELETE FROM intents WHERE id IN (SELECT id FROM intents WHERE {LAPSED} ORDER BY id LIMIT 500)
          RETURNING id, process_id, (SELECT seen_ms FROM processes WHERE processes.id = process_id),
-                   job_function, job_key, is_protected, later_success, record"
+                   job_function, job_key, is_protected, later_success, record, coalesce(part_of, '[]')"
     );
     let mut lapsed = db.all(&sql, &[], |row| Lapsed {
         id: row.take(),
@@ -165,6 +167,7 @@ pub(crate) fn sweep_once(store: &Store) -> Result<bool, Cause> {
         is_protected: row.take(),
         later_success: row.take(),
         record: row.take(),
+        part_of: row.take(),
     })?;
     lapsed.sort_by_key(|effect| effect.id);
     let keys = lapsed.iter().filter_map(|effect| effect.job.1.clone()).collect();
@@ -174,7 +177,10 @@ pub(crate) fn sweep_once(store: &Store) -> Result<bool, Cause> {
         let mut call = Ended::from(record);
         (call.id, call.function, call.key) =
             (effect.id.cast_unsigned(), effect.job.0.clone().into(), effect.job.1.clone());
-        call.effects.iter_mut().for_each(|own| own.is_protected = effect.is_protected);
+        for own in &mut call.effects {
+            (own.is_protected, own.within) =
+                (effect.is_protected, serde_json::from_str(&effect.part_of)?);
+        }
         let is_new = jobs.insert((effect.process, &effect.job), &effect.later_success).is_none();
         desk.file_unfinished(&call, effect.seen_ms, is_new)?;
     }
@@ -200,4 +206,5 @@ struct Lapsed {
     is_protected: bool,
     later_success: Option<String>,
     record: String,
+    part_of: String,
 }

@@ -113,7 +113,13 @@ impl Desk<'_> {
         let doubts = self.db.all(sql, &values![id], |row| {
             let (function, key) = (row.take::<String>().into(), row.take());
             (
-                Applied { function, key, is_protected: row.take(), is_certain: row.take() },
+                Applied {
+                    function,
+                    key,
+                    is_protected: row.take(),
+                    is_certain: row.take(),
+                    within: Vec::new(),
+                },
                 row.take::<i64>(),
             )
         })?;

@@ -7,6 +7,8 @@ mod intents;
 mod mending;
 mod sums;
 
+use std::borrow::Cow;
+
 use retry_runtime::Record;
 
 pub(crate) use batch::{Batch, Event, News, Process};
@@ -28,6 +30,11 @@ fn open_with(column: &str) -> String {
     format!(
         "needs_review <> 0 AND resolved_ms IS NULL AND {column} IS NOT NULL AND {column} IN (?)"
     )
+}
+
+/// The value of the column `part_of`.
+fn part_of(within: &[(Cow<'static, str>, Option<String>)]) -> serde_json::Result<Option<String>> {
+    (!within.is_empty()).then(|| serde_json::to_string(within)).transpose()
 }
 
 /// A record that was not made by the runtime may claim to be in doubt and need no review.

@@ -42,10 +42,11 @@ impl Pending {
         let call = match &self.event.news {
             News::Began(effect) => effect.job.as_ref().map_or(0, |(_, key)| key.len()),
             News::Ended(call, _) => {
-                let effects = call
-                    .effects
-                    .iter()
-                    .map(|it| size_of::<Applied>() + it.key.as_deref().map_or(0, str::len));
+                let effects = call.effects.iter().map(|it| {
+                    let keys = it.within.iter().map(|(_, key)| key).chain([&it.key]);
+                    keys.map(|key| size_of::<Applied>() + key.as_deref().map_or(0, str::len))
+                        .sum::<usize>()
+                });
                 let ids = size_of::<u64>() * (call.struck.len() + call.causes.len());
                 call.key.as_deref().map_or(0, str::len) + effects.sum::<usize>() + ids
             }

@@ -1,7 +1,11 @@
 //! One item for each failing job, which a later success closes.
 
-use std::io::{self, ErrorKind};
+use std::{
+    io::{self, ErrorKind},
+    time::Duration,
+};
 
+use retry_review::{Finding, Item, Queue};
 use retry_runtime::{ClassifyExt, Verdict, retry, testing::no_wait};
 use serde_json::json;
 
@@ -261,4 +265,45 @@ async fn a_key_that_is_made_afresh_protects_no_rerun() {
         (db.jobs(), db.text(&["list", "--keys"])),
         (vec!["job a 1 doubt".into()], String::new())
     );
+}
+
+#[tokio::test]
+async fn an_answer_about_an_effect_covers_its_parts_and_no_others() {
+    #[retry(name = "request", effect = "at_most_once")]
+    async fn request(with: Answer) -> io::Result<()> {
+        answer(with, "")
+    }
+    #[retry(name = "text", effect = "at_most_once", key = _id)]
+    async fn text(_id: &str, with: Answer) -> io::Result<()> {
+        layer(&async || request(with).await).await
+    }
+    #[retry(name = "order", effect = "effectful", key = id)]
+    async fn order(id: &str) -> io::Result<()> {
+        text(id, LOST).await
+    }
+    let calls = async {
+        let two = async || text("a\"%", OK).await.and(text("b", LOST).await);
+        _ = job("unsent", &async || text("b", REFUSED).await.or(text("c", LOST).await)).await;
+        _ = job("two", &two).await;
+        _ = job("half known", &async || text("d", OK).await.and(text("?", LOST).await)).await;
+        _ = job("also alone", &async || request(OK).await.and(text("e", LOST).await)).await;
+        _ = order("an effect").await;
+    };
+    let Some(db) = after(calls).await else { return };
+    let ask = async |item: Item| match item.key().unwrap() {
+        "?" => Finding::Unsure,
+        "c" => Finding::NotApplied,
+        _ => Finding::Applied,
+    };
+    Queue::open(&db.path).unwrap().min_age(Duration::ZERO).reconcile("text", ask).await.unwrap();
+    for (key, expected) in [
+        ("unsent", "reconciled: not applied; the job did not finish"),
+        ("two", "reconciled: applied; the job did not finish"),
+        ("half known", ""),
+        ("also alone", "reconciled: all but request"),
+        ("an effect", "reconciled: all but order"),
+    ] {
+        assert_eq!(note(&db, key), expected, "{key}");
+    }
+    assert_eq!(db.text(&["list", "--function", "job", "--keys"]), "unsent\n");
 }

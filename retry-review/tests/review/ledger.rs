@@ -300,6 +300,25 @@ async fn a_job_that_is_running_again_is_not_reconciled() {
 }
 
 #[tokio::test]
+async fn an_answer_about_an_effect_of_a_killed_process_covers_its_parts() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        let job = Retrier::new("job", Effect::Idempotent).key("order");
+        let request = async || mail("request", &hang).await.unwrap();
+        return job.run(|_| charge("a", &request)).await.unwrap();
+    }
+    let db = Db::new();
+    kill(ready(&db, 1));
+    db.pass_seconds(21);
+    let queue = retry_review::Queue::open(&db.path).unwrap().min_age(Duration::ZERO);
+    queue.reconcile("charge", async |_| retry_review::Finding::NotApplied).await.unwrap();
+    assert_eq!(
+        (db.jobs(), db.text(&["list", "--keys"])),
+        (vec!["job order 1".into()], "order\n".into())
+    );
+}
+
+#[tokio::test]
 async fn jobs_that_fail_while_the_store_is_down_are_listed_once_it_is_back() {
     #[retry(name = "read", transient = 1, base_delay = "1ms", effect = "pure")]
     async fn read() -> io::Result<()> {

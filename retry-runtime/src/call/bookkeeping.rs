@@ -9,7 +9,7 @@ use crate::{
     context::{self, Cause, Log, Trace},
     model::{Effect, Outcome},
     record::{
-        CallId, Record, new_id,
+        CallId, Record, Within, new_id,
         review::{self, Applied, Began, Ended, News},
     },
 };
@@ -49,10 +49,12 @@ impl<D: Describe> CallState<D> {
         });
         let is_keyed = self.is_keyed();
         let (job, is_fresh) = job.unzip();
-        let CallId { function, idempotency_key } = self.id();
+        let CallId { function, idempotency_key } =
+            log.lock().books.effect.insert(self.id()).clone();
         let record = Record::unfinished(function, self.settings().effect, idempotency_key);
         context::apart(|| review::strike(own.map(|(id, _)| id).into_iter().collect()));
-        let began = Began { id, record, job, is_protected: is_keyed && is_fresh != Some(true) };
+        let is_protected = is_keyed && is_fresh != Some(true);
+        let began = Began { id, record, job, is_protected, within: self.within() };
         context::apart(|| review::deliver(News::Began(&began), will_wait.then(|| self.unstored())));
     }
 
@@ -64,6 +66,10 @@ impl<D: Describe> CallState<D> {
             self.unstored().wait().await;
             self.extend_limits(began);
         }
+    }
+
+    fn within(&self) -> Within {
+        self.running.as_ref().map(|running| running.within.clone()).unwrap_or_default()
     }
 
     /// The logs of the calls around this one, outermost first.
@@ -92,6 +98,7 @@ impl<D: Describe> CallState<D> {
             key: call.idempotency_key.clone(),
             is_protected,
             is_certain: succeeded && !in_doubt,
+            within: self.within(),
         };
 
         let mut ended = Ended {

@@ -92,7 +92,7 @@ impl<D: Describe> CallState<D> {
             ..*failed
         };
         let verdict = failed.verdict;
-        let passed_up = |is: fn(&GiveUp) -> bool| {
+        let passed_up = |is: &dyn Fn(&GiveUp) -> bool| {
             let mut recent = attempted.give_ups.iter().filter(|(_, is_recent)| *is_recent);
             interrupted.is_none() && recent.any(|(inner, _)| is(inner) && failed.passes_up(inner))
         };
@@ -106,7 +106,7 @@ impl<D: Describe> CallState<D> {
             verdict,
             settings.effect,
             &attempted,
-            passed_up(|inner| inner.proves_refusal),
+            passed_up(&|inner| inner.proves_refusal),
         );
         let verdict = &weighed;
         let progress = self.progress(now);
@@ -152,10 +152,14 @@ impl<D: Describe> CallState<D> {
         if verdict.class() == Class::Transient {
             self.progress(now).used_before = used_before;
         }
+        // An inner call with no upstream has not waited for the service, as this one's would.
+        let may_outwait = live.upstream.is_some() && verdict.class() == Class::Transient;
+        let is_final =
+            |inner: &GiveUp| inner.is_final && (inner.upstream.is_some() || !may_outwait);
         let facts = Facts {
             has_key: self.described.has_key() && !live.key_changed,
             inside: attempted.inside,
-            inner_gave_up: heeds_inner && passed_up(|inner| inner.is_final),
+            inner_gave_up: heeds_inner && passed_up(&is_final),
             used_before,
             hint,
             cancelled: live.is_cancelled(),
@@ -187,8 +191,8 @@ impl<D: Describe> CallState<D> {
                 let by_token = outcome == Outcome::Cancelled && verdict.class() != Class::Cancelled;
                 let why = if by_token { Interrupted::Cancelled } else { Interrupted::Deadline };
                 let inner = Inner {
-                    is_reviewed: passed_up(|inner| inner.is_reviewed),
-                    is_waived: passed_up(|inner| inner.is_waived),
+                    is_reviewed: passed_up(&|inner| inner.is_reviewed),
+                    is_waived: passed_up(&|inner| inner.is_waived),
                 };
                 self.give_up(outcome, why, Some(failure), inner, Live { upstream, ..live });
             }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, mem};
 
-use crate::record::review::strike;
+use crate::record::{CallId, review::strike};
 
 /// An attempt may run for ever. Failures past this many stay items of their own.
 const MOST_CAUSES: usize = 10_000;
@@ -14,6 +14,8 @@ pub(crate) type Job = (Cow<'static, str>, String);
 pub(crate) struct Books {
     /// The call's function and key, if it has a key.
     pub job: Option<Job>,
+    /// The call, if it is an effect that has been written down.
+    pub effect: Option<CallId>,
     /// The id of its own effect, once that is written down, and whether it has waited for that.
     pub own: Option<(u64, bool)>,
     /// Effects inside it that succeeded, which nobody outside has been told of yet.

@@ -1,8 +1,8 @@
 //! The effects inside all the attempts of one call.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::record::{CallId, review::Applied};
+use crate::record::{CallId, Within, review::Applied};
 
 /// An attempt may run for ever. Effects past this many count for every rule, but are not named.
 const MOST_TRACKED: usize = 10_000;
@@ -23,17 +23,24 @@ pub(crate) enum Trace {
 pub(crate) struct Effects {
     tracked: HashMap<CallId, Use>,
     untracked: u64,
+    /// The sizes of all the `wholes`, added up.
+    wholes: usize,
     /// The latest attempt that had an untracked effect.
     overflowed_in: Option<u32>,
     any_succeeded: bool,
 }
 
+#[derive(Default)]
 struct Use {
     first_attempt: u32,
     last_attempt: u32,
     running: usize,
     trace: Trace,
     is_unprotected: bool,
+    /// What its calls that left a trace were parts of. Every keyless request to a host has one id.
+    wholes: BTreeSet<Within>,
+    /// One of those calls is not among `wholes`.
+    stands_alone: bool,
 }
 
 impl Effects {
@@ -42,23 +49,29 @@ impl Effects {
             known.last_attempt = attempt;
             known.running += 1;
         } else if self.tracked.len() < MOST_TRACKED {
-            let (first_attempt, last_attempt, trace) = (attempt, attempt, Trace::Nothing);
-            let new = Use { first_attempt, last_attempt, running: 1, trace, is_unprotected: false };
+            let new =
+                Use { first_attempt: attempt, last_attempt: attempt, running: 1, ..Use::default() };
             self.tracked.insert(id.clone(), new);
         } else {
             self.overflowed_in = Some(attempt);
         }
     }
 
-    pub(super) fn ended(&mut self, id: &CallId, trace: Trace, is_protected: bool) {
+    pub(super) fn ended(&mut self, id: &CallId, within: &Within, trace: Trace, is_protected: bool) {
         self.any_succeeded |= trace == Trace::Success;
         let Some(known) = self.tracked.get_mut(id) else {
             return self.untracked += u64::from(trace != Trace::Nothing);
         };
         known.running = known.running.saturating_sub(1);
         known.trace = known.trace.max(trace);
-        known.is_unprotected |= trace != Trace::Nothing && !is_protected;
-        if known.running == 0 && known.trace == Trace::Nothing {
+        if trace != Trace::Nothing {
+            known.is_unprotected |= !is_protected;
+            if within.is_empty() || self.wholes >= MOST_TRACKED {
+                known.stands_alone = true;
+            } else {
+                self.wholes += usize::from(known.wholes.insert(within.clone()));
+            }
+        } else if known.running == 0 && known.trace == Trace::Nothing {
             self.tracked.remove(id);
         }
     }
@@ -93,11 +106,15 @@ impl Effects {
     }
 
     pub fn applied(&self) -> impl Iterator<Item = Applied> {
-        self.tracked.iter().map(|(id, known)| Applied {
-            function: id.function.clone(),
-            key: id.idempotency_key.clone(),
-            is_protected: !known.is_unprotected && known.running == 0,
-            is_certain: known.trace == Trace::Success,
+        self.tracked.iter().flat_map(|(id, known)| {
+            let alone = (known.stands_alone || known.running > 0).then(Within::new);
+            known.wholes.iter().cloned().chain(alone).map(|within| Applied {
+                function: id.function.clone(),
+                key: id.idempotency_key.clone(),
+                is_protected: !known.is_unprotected && known.running == 0,
+                is_certain: known.trace == Trace::Success,
+                within,
+            })
         })
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{Allowances, Tokens},
-    record::{CallId, Unstored},
+    record::{CallId, Unstored, Within},
     time::Instant,
 };
 
@@ -78,6 +78,8 @@ pub(crate) fn hand_over(unstored: &mut Unstored) {
 pub(crate) struct Running {
     pub around: Vec<Arc<Log>>,
     effect: Option<CallId>,
+    /// Known only while there is a ledger.
+    pub within: Within,
     /// It began after a call around it had failed, and so is not in that call's record.
     pub is_orphan: bool,
     trace: Trace,
@@ -88,17 +90,21 @@ impl Running {
     /// `effect` is `None` for work that may or may not hold one.
     pub fn begin(effect: Option<CallId>) -> Self {
         let (around, mut is_fresh, mut is_orphan) = (logs(), false, false);
+        let mut within = Within::new();
         for log in around.iter().rev() {
             let log = &mut *log.lock();
             log.running += 1;
             is_orphan |= log.succeeded == Some(false);
             is_fresh |= log.makes_keys;
+            if let Some(CallId { function, idempotency_key }) = log.books.effect.clone() {
+                within.insert(0, (function, idempotency_key));
+            }
             if let Some(id) = &effect {
                 log.effects.began(id, log.attempt);
                 log.now.inside.fresh_key |= is_fresh;
             }
         }
-        Self { around, effect, is_orphan, trace: Trace::Nothing, is_keyed: false }
+        Self { around, effect, within, is_orphan, trace: Trace::Nothing, is_keyed: false }
     }
 
     /// Whether the attempts around this code are those that the work began in.
@@ -125,7 +131,7 @@ impl Drop for Running {
             log.running -= 1;
             if let Some(id) = &self.effect {
                 let is_protected = self.is_keyed && !log.now.inside.fresh_key;
-                log.effects.ended(id, self.trace, is_protected);
+                log.effects.ended(id, &self.within, self.trace, is_protected);
             }
             let applied = self.trace != Trace::Nothing;
             log.now.inside.keyed_effect |= applied && self.is_keyed;

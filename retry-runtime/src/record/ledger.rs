@@ -23,6 +23,8 @@ pub struct Began {
     pub job: Option<(Cow<'static, str>, String)>,
     /// Whether it has a key that a rerun of that job would send again.
     pub is_protected: bool,
+    /// As in [`Applied::within`].
+    pub within: Vec<(Cow<'static, str>, Option<String>)>,
 }
 
 /// The end of a call.
@@ -70,6 +72,7 @@ impl From<Record> for Ended {
             key: key.clone(),
             is_protected,
             is_certain: succeeded,
+            within: Vec::new(),
         });
         Self {
             id: new_id(),
@@ -96,7 +99,12 @@ pub struct Applied {
     pub is_protected: bool,
     /// Whether it returned a success.
     pub is_certain: bool,
+    /// The function and key of each effect that it is a part of, outermost first.
+    pub within: Vec<(Cow<'static, str>, Option<String>)>,
 }
+
+/// The type of [`Applied::within`].
+pub(crate) type Within = Vec<(Cow<'static, str>, Option<String>)>;
 
 /// Counting up from a random start keeps a store's index in order.
 pub(crate) fn new_id() -> u64 {

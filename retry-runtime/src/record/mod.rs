@@ -17,7 +17,7 @@ pub(crate) use account::CallId;
 pub use account::{Failure, Record};
 pub use explain::{RetryError, explain};
 pub(crate) use journal::{Journal, millis, tag_of};
-pub(crate) use ledger::new_id;
+pub(crate) use ledger::{Within, new_id};
 pub(crate) use observe::{Observers, tell_observers};
 pub use observe::{observe, observe_blocking};
 pub(crate) use receipt::Unstored;

@@ -15,7 +15,8 @@ CREATE TABLE doubts (
     is_protected    INTEGER NOT NULL, -- the service would know a repeat by its key
     is_certain      INTEGER NOT NULL, -- it returned a success, which a later failure hid
     intent_id       INTEGER,          -- set if its process fell silent, and may yet come back
-    was_applied     INTEGER           -- set by `reconcile`
+    was_applied     INTEGER,          -- set by `reconcile`
+    part_of         TEXT              -- the function and key of each effect around it, as JSON
 ) STRICT;
 CREATE INDEX doubts_of_item ON doubts (item_id);
 CREATE INDEX doubts_of_intent ON doubts (intent_id) WHERE intent_id IS NOT NULL;
@@ -31,7 +32,8 @@ CREATE TABLE intents (
     job_key         TEXT,
     is_protected    INTEGER NOT NULL,
     later_success   TEXT,          -- of that job in another process, as JSON
-    record          TEXT NOT NULL
+    record          TEXT NOT NULL,
+    part_of         TEXT           -- as in `doubts`
 ) STRICT;
 CREATE INDEX intents_of_job ON intents (job_key);
 
