@@ -133,7 +133,7 @@ pub fn classify<E: Classify>(error: &E) -> Verdict {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say which of its failures are worth a retry",
     label = "this error type needs `Classify`",
-    note = "if retry-runtime has verdicts for its crate, turn on the feature for the version that you use: `reqwest` (0.13), `reqwest012`, `sqlx` (0.9), `sqlx08`, `tokio-postgres` (0.7), `tonic` (0.14) or `rig` (0.44)",
+    note = "if retry-runtime has verdicts for its crate, turn on the feature for the version that you use: `anyhow`, `reqwest` (0.13), `reqwest012`, `sqlx` (0.9), `sqlx08`, `tokio-postgres` (0.7), `tonic` (0.14) or `rig` (0.44)",
     note = "otherwise pass `classify = a_function` to `#[retry]`, or return an error type of your own"
 )]
 pub trait Foreign {
