@@ -80,6 +80,32 @@ async fn a_refusal_does_not_hide_that_the_same_effect_succeeded_in_an_earlier_at
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_record_names_what_applied_before_what_may_have_and_leaves_out_what_was_refused() {
+    #[retry(transient = 0, name = "send", effect = "at_most_once")]
+    async fn send(script: Script, seconds: u64) -> Reply {
+        slowly(&script, &[seconds]).await
+    }
+    let body = async || {
+        _ = charge(&Script::new([lost()]), "a").await;
+        _ = charge(&Script::new([refused()]), "b").await;
+        // The refusal of one call says nothing of another with the same name.
+        _ = tokio::join!(send(Script::new([refused()]), 1), send(Script::new([]), 2));
+        fail(Verdict::unknown())
+    };
+    let record = observe(order(&body)).await.1.pop().unwrap();
+    assert_eq!(record.inner_effects().collect::<Vec<_>>(), [("send", None), ("charge", Some("a"))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_is_no_doubt_because_a_like_call_succeeded_in_the_same_attempt() {
+    let body = async || {
+        send(&Script::new([]), 0).await?;
+        send(&Script::new([Verdict::deterministic().not_applied()]), 0).await.or(Ok(0))
+    };
+    assert!(!observe(order(&body)).await.1[0].in_doubt());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_key_from_a_random_id_in_the_body_is_sent_once() {
     struct Ulid;
     impl Ulid {
@@ -211,14 +237,17 @@ async fn an_effect_left_running_is_sent_once_though_an_older_one_ends_meanwhile(
 
 #[tokio::test(start_paused = true)]
 async fn an_older_effect_that_succeeds_inside_an_attempt_is_inside_it() {
-    let (script, pool) = (Script::new([]), Pool::default());
-    pool.borrow().push(send(&script, 2).boxed_local());
-    drive(&pool).await;
-    let body = async || {
-        drive(&pool).await;
-        fail(lost())
-    };
-    Ending::of(order(&body)).await.by_attempt(1, NestedEffect).in_doubt();
+    for begins_in_a_call in [false, true] {
+        let (script, pool) = (Script::new([]), Pool::default());
+        pool.borrow().push(send(&script, 2).boxed_local());
+        let begin = async || Ok(drive(&pool).map(|()| 0).await);
+        if begins_in_a_call { order(&begin).await } else { begin().await }.unwrap();
+        let body = async || {
+            drive(&pool).await;
+            fail(lost())
+        };
+        Ending::of(order(&body)).await.by_attempt(1, NestedEffect).in_doubt();
+    }
 }
 
 #[tokio::test(start_paused = true)]

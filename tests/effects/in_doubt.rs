@@ -165,3 +165,19 @@ async fn a_panic_in_an_effect_or_its_classifier_is_in_doubt_and_goes_on_unwindin
         assert_eq!((records[0].in_doubt(), records[0].tag()), (true, Some("panic")));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_error_that_is_held_is_dropped_with_its_call() {
+    use std::{io, sync::Arc};
+
+    #[retry(key = key, effect = "effectful")]
+    async fn pay(key: &str, cause: &Arc<io::Error>) -> io::Result<()> {
+        assert_eq!(key, "k");
+        Err(io::Error::new(io::ErrorKind::TimedOut, Arc::clone(cause)))
+    }
+    let cause = Arc::new(io::Error::from(io::ErrorKind::TimedOut));
+    let mut call = Box::pin(pay("k", &cause));
+    assert!(futures::poll!(&mut call).is_pending() && Arc::strong_count(&cause) == 2);
+    drop(call);
+    assert_eq!(Arc::strong_count(&cause), 1);
+}

@@ -1,7 +1,8 @@
 //! However a failure travels up through layers of retries, their attempts add and it is filed once.
 
 use retry_runtime::{
-    Outcome::*, Verdict, explain, observe, observe_blocking, retry, testing::no_wait_blocking,
+    Effect, Outcome::*, Retrier, Verdict, explain, observe, observe_blocking, retry,
+    testing::no_wait_blocking,
 };
 use tokio::task::yield_now;
 
@@ -107,6 +108,45 @@ async fn new_work_keeps_its_retries_and_its_review() {
     };
     // Only one call gave up in the first attempt, so only one of the second's five can be its repeat.
     assert_eq!((reviewed(&observe(outer(&body)).await.1), dead.calls()), (1 + 4, 4 + 1 + 16));
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_call_that_gave_up_is_held_back() {
+    let (attempts, dead) = (Script::new([refused()]), down());
+    let body = async || {
+        for _ in 0..3 {
+            let _ = inner(&async || dead.call()).await;
+        }
+        attempts.call()
+    };
+    assert_eq!((outer(&body).await, dead.calls()), (Ok(2), 3 * 4 + 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_give_up_of_another_class_uses_none_of_the_retries_of_a_call_that_is_cut_off() {
+    let script = Script::new([vec![Verdict::deterministic()], vec![lost(); 4]].concat());
+    let body = async || {
+        let limit = ms(if script.calls() == 1 { 500 } else { 60_000 });
+        let reply = tokio::time::timeout(limit, inner(&async || script.call())).await;
+        mapped(reply.unwrap_or(Script::new([lost()]).call()), "step")
+    };
+    assert_eq!(observe(outer(&body)).await.1.pop().unwrap().attempt_count(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_failure_in_doubt_is_known_when_it_is_passed_up_in_place_of_the_last() {
+    let script = Script::new([vec![lost()], vec![refused(); 9]].concat());
+    let (_, records) = observe(outer(&async || charge(&script, "k").await)).await;
+    assert_eq!((script.calls(), outcomes(&records)), (4, vec![Exhausted, Nested]));
+
+    let by_hand = async || {
+        let mut retrier = Retrier::new("charge", Effect::Effectful).key("k");
+        _ = retrier.failed(&Error::Attempt(1, lost()));
+        let last = Error::Attempt(2, refused());
+        _ = retrier.failed(&last);
+        Err(last)
+    };
+    assert_eq!(outcomes(&observe(outer(&by_hand)).await.1), [Exhausted, Nested]);
 }
 
 #[tokio::test(start_paused = true)]

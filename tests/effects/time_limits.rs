@@ -187,3 +187,12 @@ async fn a_deadline_prefers_a_real_failure_to_a_later_timeout() {
     }
     Ending::of(both(&down())).await.by_attempt(1, OutOfTime).after(3, 7);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_classifier_is_not_asked_about_a_timeout() {
+    #[retry(timeout = "1s", classify = |_| retry_runtime::Verdict::unknown(), effect = "pure")]
+    async fn fetch(script: &Script) -> Reply {
+        slowly(script, &[9]).await
+    }
+    assert_eq!(fetch(&Script::new([])).await, Ok(2));
+}

@@ -3,7 +3,8 @@ use std::{sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream};
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use retry_runtime::{
-    Effect, Interrupted, Outcome, Record, Retrier, Upstream, Verdict, failover, observe, retry,
+    Effect, Interrupted, Jitter, Outcome, Policy, Record, Retrier, Upstream, Verdict, failover,
+    observe, retry,
 };
 use tokio::time::sleep;
 
@@ -277,6 +278,42 @@ async fn a_failure_that_the_winner_carried_on_from_is_reviewed() {
     let (broken, spare) = (Provider::failing(Verdict::unknown()), Provider::working("spare"));
     let calls = [broken.ask().map(|_| Ok("anyway")).boxed(), spare.ask().boxed()];
     assert_eq!(reviews(&observe(failover(calls)).await.1), 1);
+
+    let layer = Retrier::new("layer", Effect::Pure).run(|_| broken.ask());
+    let calls = [layer.map(|_| Ok("anyway")).boxed(), spare.ask().boxed()];
+    assert_eq!(reviews(&observe(failover(calls)).await.1), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_cut_off_inside_a_candidate_counts_if_it_may_have_applied() {
+    use Effect::*;
+    let (refused, unsure) = (Verdict::transient().not_applied(), Verdict::transient());
+    let policy = Policy::new().base_delay(millis(100)).jitter(Jitter::None);
+    // It is cut off in its first attempt, in its wait, or in its second attempt.
+    for (effect, failure, after, moves_on) in [
+        (Pure, &unsure, 50, true),
+        (Pure, &unsure, 500, true),
+        (Idempotent, &refused, 5, false),
+        (Idempotent, &refused, 50, true),
+        (Idempotent, &unsure, 50, false),
+        (Idempotent, &refused, 500, false),
+    ] {
+        let (shown, failure) = (format!("{effect} {failure:?} {after}"), failure.clone());
+        let cut = Provider::new("cut", move |n| {
+            (if n == 0 { millis(10) } else { HANG }, Some(failure.clone()))
+        });
+        let (broken, spare) = (Provider::failing(Verdict::unknown()), Provider::working("spare"));
+        let first = async {
+            let call = Retrier::new("cut", effect).policy(&policy).run(|_| cut.request());
+            _ = tokio::time::timeout(millis(after), call).await;
+            broken.ask().await
+        };
+        assert_eq!(
+            failover([first.boxed(), spare.ask().boxed()]).await.is_ok(),
+            moves_on,
+            "{shown}"
+        );
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -211,3 +211,23 @@ async fn it_takes_owned_arguments_and_repairs_and_can_be_spawned() {
         tokio::spawn(async { timed(async { Client(7.into()).ask("a".into()).await.ok() }).await });
     assert_eq!(task.await.unwrap(), (Some("a!7".into()), millis(202)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_inner_call_that_waits_holds_the_twin_back_and_one_that_fails_at_once_does_not() {
+    let hint = Verdict::throttled().with_retry_after(millis(900));
+    for (failure, requests) in [(hint, 1), (Verdict::unknown(), 2)] {
+        let (cache, model) =
+            (Provider::scripted([(1, Some(failure))]), Provider::scripted([(900, None)]));
+        let body = async |_| {
+            _ = Retrier::new("cache", Effect::Pure).run(|_| cache.request()).await;
+            model.request().await
+        };
+        Retrier::new("agent", Effect::Pure)
+            .upstream(&model.upstream)
+            .hedge(millis(200))
+            .run(body)
+            .await
+            .unwrap();
+        assert_eq!(model.requests(), requests);
+    }
+}

@@ -219,6 +219,36 @@ async fn a_job_lists_its_effects_and_whether_a_rerun_is_safe_from_each() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_job_with_more_effects_than_it_can_list_is_not_safe_to_run_again() {
+    let turn = Turn::take();
+    let ear = Ear::at(&turn);
+    for (effects, is_safe) in [(9_000, true), (11_000, false)] {
+        let pay_all = async || {
+            (0..effects)
+                .for_each(|key| Retrier::new("pay", Effect::Effectful).key(key).succeeded());
+            Ok(0)
+        };
+        job(&pay_all).await.unwrap();
+        assert_eq!(ear.last().effects.iter().all(|it| it.is_protected), is_safe);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_that_begins_after_its_job_has_ended_is_a_job_of_its_own() {
+    let turn = Turn::take();
+    let (ear, later) = (Ear::at(&turn), Mutex::new(None));
+    let put_off = async || {
+        *later.lock().unwrap() = Some(in_this_attempt(async { charge(&working()).await }));
+        Ok(0)
+    };
+    job(&put_off).await.unwrap();
+    later.into_inner().unwrap().unwrap().await.unwrap();
+    let (began, ended) = ear.take();
+    assert_eq!(began[0].job, Some(("charge".into(), "7".into())));
+    assert_eq!(ended[1].0.struck, [began[0].id]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_job_names_the_failures_that_it_passes_up_and_waits_until_it_is_listed() {
     let turn = Turn::take();
     let ear = Ear::at(&turn);

@@ -205,6 +205,7 @@ async fn an_effect_that_is_dropped_while_it_waits_for_an_inner_record_is_in_doub
     assert_eq!(send().now_or_never(), None);
     let (last, _) = held.try_iter().last().unwrap();
     assert_eq!((last.outcome(), last.in_doubt()), (Outcome::Dropped, true));
+    assert!(last.failures()[0].message().unwrap().contains("before it returned its result"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -220,4 +221,19 @@ async fn a_batch_inside_one_call_cannot_outrun_a_sink() {
     let mut call = Box::pin(tokio::task::coop::unconstrained(batch()));
     assert!(poll!(&mut call).is_pending());
     assert_eq!(held.try_iter().count(), 1001);
+}
+
+#[tokio::test(start_paused = true)]
+async fn failover_moves_on_from_a_call_that_has_waited_for_its_record() {
+    #[retry(effect = "pure")]
+    async fn ask(script: &Script) -> Reply {
+        script.call()
+    }
+    let turn = Turn::take();
+    let held = hold(&turn);
+    let scripts = [Script::new([Verdict::deterministic().with_tag("quota")]), Script::new([])];
+    let mut call = Box::pin(retry_runtime::failover(scripts.iter().map(ask)));
+    assert!(poll!(&mut call).is_pending());
+    drop(held.try_recv().unwrap());
+    assert_eq!(call.await, Ok(1));
 }
