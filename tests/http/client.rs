@@ -94,7 +94,13 @@ async fn the_call_around_a_request_is_found_however_it_runs_it() {
         let work = || send(client.post(url));
         match how {
             "buffered" => stream::iter([work()]).buffer_unordered(4).next().await.unwrap(),
-            "wrapped" => tokio::spawn(in_this_attempt(work())).await?,
+            "wrapped" => {
+                let task = tokio::spawn(in_this_attempt(work()));
+                // The task gets to its request while this poll goes on.
+                std::thread::sleep(Duration::from_millis(20));
+                task.await?
+            }
+            "blocked on" => futures::executor::block_on(tokio::spawn(in_this_attempt(work())))?,
             _ => {
                 let tasks = tokio::task::LocalSet::new();
                 tasks.run_until(tasks.spawn_local(work())).await?
@@ -107,9 +113,12 @@ async fn the_call_around_a_request_is_found_however_it_runs_it() {
     }
     let (shop, client) = (Shop::start().await, ours());
     let url = shop.url("charge/503");
-    for (how, effect) in
-        [("buffered", Effect::Pure), ("wrapped", Effect::Pure), ("only driven", Effect::AtMostOnce)]
-    {
+    for (how, effect) in [
+        ("buffered", Effect::Pure),
+        ("wrapped", Effect::Pure),
+        ("blocked on", Effect::AtMostOnce),
+        ("only driven", Effect::AtMostOnce),
+    ] {
         assert_eq!(records(pure(how, &client, &url)).await[0].effect(), effect, "{how}");
     }
     let call = records(async { tokio::task::block_in_place(|| blocking(&client, &url)) });

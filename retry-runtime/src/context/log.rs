@@ -47,6 +47,9 @@ pub(crate) struct Entries {
     pub seat: Option<Box<Seat>>,
     /// Known once a poll has ended.
     pub owner: Option<Owner>,
+    /// Work on another thread may ask for the owner while that poll goes on.
+    #[cfg(feature = "middleware")]
+    pub has_spawned: bool,
     /// From the latest response, until the call's upstream is told.
     pub allowances: Option<Allowances>,
     gave_up_now: HashMap<CallId, Memory>,

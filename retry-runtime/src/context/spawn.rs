@@ -32,6 +32,10 @@ struct Surroundings {
 
 impl Surroundings {
     fn current() -> Self {
+        #[cfg(feature = "middleware")]
+        if super::blocking_effect().is_none() {
+            super::innermost(|log| log.has_spawned = true);
+        }
         let running = Running::begin(None);
         Self { running, observers: Observers::current(), skips_waits: skips_waits() }
     }

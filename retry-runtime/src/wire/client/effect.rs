@@ -1,11 +1,14 @@
 //! What sending a request twice would do.
 
+use std::time::Duration;
+
 use http::{Extensions, HeaderName, HeaderValue, Method};
 use reqwest::Request;
 
 use crate::{
     context::{self, Owner},
     model::Effect,
+    time::{Clock, Instant},
 };
 
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -17,6 +20,8 @@ const KEYS: [&str; 2] = ["idempotency", "paypal-request-id"];
 
 /// How often to let the calls around a request end their poll. Those that only drive its task never tell.
 const YIELDS: usize = 16;
+/// How long to wait for a poll on another thread. A body that blocks on the request never ends it.
+const LONGEST_POLL: Duration = Duration::from_secs(1);
 
 pub(super) struct Judgement {
     pub effect: Effect,
@@ -90,6 +95,13 @@ async fn owners() -> Vec<Owner> {
     let is_known = || is_blocking || logs.last().is_none_or(|log| log.lock().owner.is_some());
     for _ in (0..YIELDS).take_while(|_| !is_known()) {
         tokio::task::yield_now().await;
+    }
+    if let Some(nearest) = logs.last().filter(|log| !is_known() && log.lock().has_spawned) {
+        let start = Instant::now();
+        while !is_known() && start.elapsed() < LONGEST_POLL {
+            Clock::Blocking.sleep(Duration::from_millis(1)).await;
+        }
+        nearest.lock().has_spawned = false;
     }
     logs.iter().rev().map_while(|log| log.lock().owner.clone()).collect()
 }
