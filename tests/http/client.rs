@@ -17,7 +17,8 @@ use reqwest_middleware::{
     ClientBuilder, ClientWithMiddleware as Client, Middleware, Next, RequestBuilder,
 };
 use retry_runtime::{
-    Class, Classify, Effect, Outcome, Policy, Record, Retrier, Upstream, failover,
+    Class, Classify, ClassifyExt, Effect, Outcome, Policy, Record, Retrier, Upstream, Verdict,
+    failover,
     http::{self, ResponseExt, Retry},
     in_this_attempt, observe, retry,
     testing::no_wait,
@@ -123,6 +124,28 @@ async fn the_call_around_a_request_is_found_however_it_runs_it() {
     }
     let call = records(async { tokio::task::block_in_place(|| blocking(&client, &url)) });
     assert_eq!(call.await[0].effect(), Effect::Pure);
+
+    let nearer = || under(Effect::AtMostOnce, 3, || send(client.post(&url)));
+    let around = || {
+        Retrier::new("blocking", Effect::Pure)
+            .run_blocking(|_| tokio::runtime::Handle::current().block_on(nearer()))
+    };
+    let call = records(async { tokio::task::block_in_place(around) });
+    assert_eq!(call.await[0].effect(), Effect::AtMostOnce);
+}
+
+#[tokio::test]
+async fn a_bodys_own_hint_is_kept_over_what_the_client_has_read() {
+    let (shop, client) = (
+        Shop::start().await,
+        Retry::new().policy(Policy::new().transient(0)).client(client()).unwrap(),
+    );
+    let own = Verdict::transient().with_tag("http_503").with_retry_after(Duration::from_secs(3600));
+    let get = || async {
+        let response = client.get(shop.url("refuse/503")).send().await?;
+        Ok(response.error_for_status().map(drop).classify_as(own.clone())?)
+    };
+    assert_eq!(records(under(Effect::Pure, 3, get)).await[1].outcome(), Outcome::HintTooLong);
 }
 
 #[tokio::test]

@@ -355,3 +355,15 @@ async fn a_deadline_does_not_run_while_another_call_attempts() {
     let hanging = Provider::new("hangs", |_| (HANG, None));
     assert!(failover([ask(&primary), ask(&hanging)]).await.is_ok());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_is_not_passed_over_for_the_failures_of_another_service_inside_its_calls() {
+    let [primary, spare] = ["primary", "spare"].map(Provider::working);
+    let broken = Provider::failing(Verdict::unknown());
+    for _ in 0..10 {
+        let call = Retrier::new("ask", Effect::Pure).upstream(&primary.upstream);
+        call.run(|_| broken.ask()).await.unwrap_err();
+    }
+    serve([&primary, &spare], 10, 1).await;
+    assert_eq!(spare.requests(), 0);
+}

@@ -185,3 +185,19 @@ async fn headers_that_never_change_are_soon_ignored() {
         assert!(started.elapsed() < secs(10), "{values:?}: {:?}", started.elapsed());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cost_makes_a_guessed_hint_exact_and_leaves_the_servers_own() {
+    // No room for 100 tokens for 6 s, or for a quarter of the limit for 15 s.
+    for (retry_after, waits) in [(None, 6), (Some("40"), 40)] {
+        let mut headers = headers("tokens", ["1000", "0", "60s"]);
+        headers.extend(retry_after.map(|it| (reqwest::header::RETRY_AFTER, it.parse().unwrap())));
+        let refusal = HttpError::new(StatusCode::TOO_MANY_REQUESTS, headers.clone(), b"");
+        let (script, started) = (Script::failing([refusal.classify()]), Instant::now());
+        let request = async |_| script.answer().inspect_err(|_| report_rate_limits(&headers));
+        let upstream = Upstream::new("llm");
+        Retrier::new("ask", Effect::Pure).upstream(&upstream).cost(100).run(request).await.unwrap();
+        let waited = started.elapsed();
+        assert!((secs(waits)..secs(waits + 8)).contains(&waited), "{waited:?}");
+    }
+}
