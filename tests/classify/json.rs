@@ -122,6 +122,11 @@ fn a_list_of_numbers_is_told_from_a_citation() {
 }
 
 #[test]
+fn an_answer_in_quotes_is_no_quoted_bracket() {
+    assert_eq!(parse(&format!("It is '{ANSWER}'.")), Ok(Score { stars: 4 }));
+}
+
+#[test]
 fn an_array_never_fills_a_struct() {
     assert_eq!(tag_of::<Score>("[4]"), "json_shape");
     assert_eq!(tag_of::<Option<Score>>("```json\n[4]\n```"), "json_shape");
@@ -131,6 +136,10 @@ fn an_array_never_fills_a_struct() {
 #[test]
 fn a_scalar_in_a_sentence_is_not_guessed() {
     assert_eq!(tag_of::<u8>("I would give it 4 out of 5."), "json_missing");
+    assert_eq!(tag_of::<u8>("4 out of 5."), "json_missing");
+    assert_eq!(tag_of::<String>("\"To be,\nor not\"\nis no answer."), "json_missing");
+    assert_eq!(parse("4\nthanks"), Ok(4));
+    assert_eq!(tag_of::<u8>("nothing"), "json_missing");
     assert_eq!(tag_of::<u8>("4\n5"), "json_ambiguous");
     assert_eq!(tag_of::<u8>("```json\n4"), "json_cut_off");
     assert_eq!(tag_of::<String>("\"see [1] and"), "json_cut_off");

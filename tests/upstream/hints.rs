@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use retry_runtime::{Outcome, Upstream, Verdict, retry};
+use retry_runtime::{Effect, Outcome, Policy, Retrier, Upstream, Verdict, retry};
 use tokio::time::Instant;
 
 use crate::{service::Error, support::*};
@@ -58,4 +58,25 @@ async fn a_hint_on_a_deterministic_failure_holds_no_one() {
     let script = Script::failing([Verdict::deterministic().with_retry_after(secs(60))]);
     assert_eq!(calls(&upstream, &script, 2).await, 1);
     assert!(started.elapsed() < secs(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_call_makes_a_last_attempt_unless_a_probes_hint_forbids_it() {
+    #[retry(effect = "pure", upstream = upstream, retry_for = "3s")]
+    async fn brief(upstream: &Upstream, script: &Script) -> Result<(), Error> {
+        script.request().await
+    }
+    for (wait, requests) in [(secs(60), 1), (Duration::ZERO, 2)] {
+        let upstream = Upstream::new("api");
+        hold_for(&upstream, Verdict::transient()).await;
+        // Probes are now further apart than the call has time for.
+        tokio::time::sleep(secs(100)).await;
+        let script = Script::always(Verdict::transient());
+        let probe = Script::always(Verdict::transient().with_retry_after(wait));
+        // It may wait no longer, and so is let go as the next probe.
+        let hasty = Policy::new().transient(0).retry_for(millis(500));
+        let rival = Retrier::new("rival", Effect::Pure).upstream(&upstream).policy(&hasty);
+        _ = tokio::join!(biased; brief(&upstream, &script), rival.run(|_| probe.request()));
+        assert_eq!((script.count(), probe.count()), (requests, 1), "{wait:?}");
+    }
 }

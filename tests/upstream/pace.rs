@@ -212,3 +212,16 @@ async fn a_run_of_refusals_is_not_taken_for_a_measure_of_the_limit() {
     join_all((0..200).map(|_| call(&upstream, &script))).await;
     assert!(started.elapsed() < secs(5), "{:?}", started.elapsed());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_opening_of_a_counted_window_is_not_missed_for_long() {
+    let service = Service::new(Limit { shape: Shape::Window, ..BUCKET });
+    let (upstream, target) = (Arc::new(Upstream::new("api")), Arc::clone(&service));
+    run_batch(100, 20 * 60 * 7, move || job(Arc::clone(&upstream), Arc::clone(&target))).await;
+    // It takes two closures to count a window.
+    for minute in service.seconds().chunks(60).skip(2) {
+        let idle = minute.iter().take_while(|second| second.sent == second.refused).count();
+        let refused: u32 = minute.iter().map(|second| second.refused).sum();
+        assert!(idle <= 2 && refused < 20, "{idle} s idle, {refused} refused");
+    }
+}
