@@ -89,12 +89,16 @@ pub(crate) fn settle(store: &Store, asked: &Item, was_applied: bool) -> Result<(
     let sql = "UPDATE doubts SET was_applied = ? WHERE item_id = ? AND was_applied IS NULL";
     match &asked.effect {
         None => db.execute(sql, values![was_applied, asked.id])?,
-        // An answer covers the effect's parts, such as its requests. Both stores have `replace`.
-Some(effect @ (function, key)) => db.execute(
-    &format!("{sql} AND (function = ? AND coalesce(idempotency_key, '') = ? OR replace(part_of, ?, '') <> part_of)"),
-    values![was_applied, asked.id, &**function, key.as_deref().unwrap_or_default(), serde_json::to_string(effect)?],
-)?,
-}
+        Some(effect @ (function, key)) => {
+            // An answer covers the effect's parts, such as its requests. Both stores have `replace`.
+            let is_it = "function = ? AND coalesce(idempotency_key, '') = ?";
+            let (key, whole) = (key.as_deref().unwrap_or_default(), serde_json::to_string(effect)?);
+            db.execute(
+                &format!("{sql} AND ({is_it} OR replace(part_of, ?, '') <> part_of)"),
+                values![was_applied, asked.id, &**function, key, whole],
+            )?;
+        }
+    }
     let sql = "SELECT count(*) - count(was_applied), min(was_applied), max(was_applied) FROM doubts WHERE item_id = ?";
     let mut row = db.one(sql, &values![asked.id])?;
     let (left, all, any): (i64, Option<bool>, Option<bool>) = (row.take(), row.take(), row.take());

@@ -4,8 +4,7 @@ use retry_runtime::{Outcome, Record, review::Ended};
 
 use super::{
     desk::{Desk, Entry},
-    mending::Success,
-    mending::TWICE,
+    mending::{Success, TWICE},
     needs_review,
 };
 use crate::{error::Cause, time};
