@@ -177,6 +177,7 @@ async fn a_success_is_struck_out_by_the_outermost_call_and_a_failure_at_once() {
     );
     assert!(began.iter().all(|it| it.job == Some(("job".into(), "order".into()))));
     assert_eq!((began[0].is_protected, began[1].is_protected), (true, false));
+    assert!(began[0].id != began[1].id && began.iter().all(|it| it.id < 1 << 63));
     assert!(ended[1].0.is_at_most_once && listed(&ended[1].0).is_empty());
 }
 
@@ -318,4 +319,51 @@ async fn a_record_that_is_put_back_tells_what_it_can() {
         assert_eq!(key.as_deref(), expected_key, "{expected:?}");
         assert_eq!(effects, expected);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_is_listed_once_for_each_whole_that_it_is_a_part_of() {
+    let turn = Turn::take();
+    let ear = Ear::at(&turn);
+    let script = working();
+    let part_of =
+        async |key| Retrier::new("whole", Effect::Effectful).key(key).run(|_| mail(&script)).await;
+    let wholes = |call: Ended| {
+        let mails = call.effects.into_iter().filter(|it| it.function == "mail");
+        let mut keys: Vec<_> = mails.map(|mut it| it.within.pop().and_then(|it| it.1)).collect();
+        keys.sort();
+        keys
+    };
+    job(&async || part_of("a").await.and(part_of("b").await)).await.unwrap();
+    assert_eq!(
+        ear.0.lock().unwrap().began.last().unwrap().within,
+        [("whole".into(), Some("b".into()))]
+    );
+    assert_eq!(wholes(ear.last()), [Some("a".into()), Some("b".into())]);
+    job(&async || part_of("a").await.and(mail(&script).await)).await.unwrap();
+    assert_eq!(wholes(ear.last()), [None, Some("a".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_that_outlives_its_job_is_listed_as_unprotected() {
+    let turn = Turn::take();
+    let (ear, running) = (Ear::at(&turn), Mutex::new(None));
+    let leave_running = async || {
+        *running.lock().unwrap() = Some(Retrier::new("pay", Effect::Effectful).key(7));
+        Ok(0)
+    };
+    job(&leave_running).await.unwrap();
+    assert!(listed(&ear.last()).contains(&"pay".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_receipt_is_no_longer_awaited_once_its_call_is_dropped() {
+    let turn = Turn::take();
+    let (ear, script) = (Ear::at(&turn), working());
+    let is_awaited = || ear.0.lock().unwrap().held.as_ref().unwrap()[0].is_awaited();
+    ear.hold();
+    let mut call = Box::pin(charge(&script));
+    assert!(poll!(&mut call).is_pending() && is_awaited());
+    drop(call);
+    assert!(!is_awaited());
 }

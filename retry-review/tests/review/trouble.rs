@@ -1,6 +1,8 @@
 //! A store that stops taking records. Each one must then be in the log, whole, and counted.
 
 use std::{
+    io,
+    sync::{Arc, Barrier},
     thread,
     time::{Duration, Instant},
 };
@@ -16,6 +18,25 @@ fn wait_for_unstored(guard: &Guard, count: u64) {
         assert!(started.elapsed() < Duration::from_secs(60), "only {} gave up", guard.unstored());
         thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Holds up the writer after a commit that worked, until the result is dropped: it is the writer that
+/// drops a stored record's subscriber.
+fn stall_writer(db: &Db, guard: &Guard) -> impl Drop + use<> {
+    struct Meet(Arc<Barrier>, usize);
+    impl Drop for Meet {
+        fn drop(&mut self) {
+            (0..self.1).for_each(|_| _ = self.0.wait());
+        }
+    }
+    let (barrier, lock) = (Arc::new(Barrier::new(2)), db.sql());
+    let twice = Meet(barrier.clone(), 2);
+    let subscriber = tracing_subscriber::fmt().with_writer(move || (&twice, io::sink()).1).finish();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    tracing::subscriber::with_default(subscriber, || send(guard, open("first")));
+    drop(lock);
+    barrier.wait();
+    Meet(barrier, 1)
 }
 
 #[test]
@@ -59,16 +80,11 @@ fn a_store_that_is_only_behind_logs_late_records_and_still_takes_them() {
     let (log, _capturing) = Log::capture();
     let db = Db::absent();
     let guard = retry_review::install(&db.path).unwrap();
-    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON records WHEN new.idempotency_key = 'bad'
-                  BEGIN SELECT raise(ABORT, 'refused'); END";
-    db.sql().execute_batch(refuse).unwrap();
-    let stalled = log.stall();
-    send(&guard, open("bad"));
-    wait_for_unstored(&guard, 1);
+    let stalled = stall_writer(&db, &guard);
     (0..600).for_each(|n| send(&guard, open(&format!("key-{n}"))));
     thread::sleep(Duration::from_millis(2100));
     drop((stalled, guard));
-    assert_eq!(db.keys(&[]).len(), 600);
+    assert_eq!(db.keys(&[]).len(), 601);
     assert!(
         log.text().lines().any(|line| line.contains("not stored yet") && line.contains("key-599"))
     );

@@ -193,11 +193,6 @@ impl Log {
         (log, tracing::subscriber::set_default(subscriber))
     }
 
-    /// Stalls whichever thread logs next, until the result is dropped.
-    pub fn stall(&self) -> impl Drop {
-        self.0.lock().unwrap()
-    }
-
     pub fn text(&self) -> String {
         String::from_utf8(self.0.lock().unwrap().clone()).unwrap()
     }
