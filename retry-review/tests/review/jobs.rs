@@ -178,6 +178,74 @@ async fn a_failure_that_is_passed_up_is_listed_under_the_outermost_key() {
     assert_eq!(db.keys(&["--resolved"]), ["mended"]);
 }
 
+fn denied<T>(_: T) -> io::Error {
+    ErrorKind::PermissionDenied.into()
+}
+
+#[tokio::test]
+async fn a_job_keeps_the_doubt_of_any_failure_inside_it() {
+    let calls = async {
+        for (key, answers) in [("first", [LOST, REFUSED]), ("last", [REFUSED, LOST])] {
+            for with in answers {
+                _ = job(key, &async || charge(key, with).await).await;
+            }
+        }
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(db.jobs(), ["job first 2 doubt", "job last 2 doubt"]);
+}
+
+#[tokio::test]
+async fn a_job_shows_the_latest_reason_that_is_more_than_passed_up() {
+    let calls = async {
+        _ = job("own", &async || read(LOST).await.map_err(denied)).await;
+        _ = job("half done", &async || charge("a", OK).await.and(read(LOST).await)).await;
+    };
+    let Some(db) = after(calls).await else { return };
+    assert_eq!(db.keys(&["--outcome", "deterministic"]), ["own"]);
+    assert_eq!(db.keys(&["--outcome", "exhausted", "--in-doubt"]), ["half done"]);
+}
+
+#[tokio::test]
+async fn a_call_with_no_key_joins_the_one_item_inside_it_unless_it_hid_a_success() {
+    let calls = async {
+        _ = layer(&async || charge("joined", LOST).await.map_err(denied)).await;
+        _ = layer(&async || charge("hidden", OK).await.and(embed("a", LOST).await)).await;
+        _ = layer(&async || read(LOST).await.or(read(LOST).await).map_err(denied)).await;
+    };
+    let Some(db) = after(calls).await else { return };
+    let open = [
+        "charge joined 1 doubt",
+        "embed a 1",
+        "layer - 1",
+        "layer hidden 1 doubt",
+        "read - 1",
+        "read - 1",
+    ];
+    assert_eq!(db.jobs(), open);
+    assert_eq!(db.json(&["show", "1"])["records"].as_array().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn an_effect_with_no_key_gives_its_doubt_to_the_item_that_it_joins() {
+    #[retry(name = "send", effect = "at_most_once")]
+    async fn send() -> io::Result<()> {
+        embed("a", LOST).await.map_err(|_| ErrorKind::BrokenPipe.into())
+    }
+    let Some(db) = after(send()).await else { return };
+    assert_eq!(db.jobs(), ["embed a 1 doubt"]);
+    let queue = Queue::open(&db.path).unwrap().min_age(Duration::ZERO);
+    queue.reconcile("send", async |_| Finding::NotApplied).await.unwrap();
+    assert_eq!(db.jobs(), ["embed a 1"]);
+}
+
+#[test]
+fn a_call_that_recovers_is_no_failure_of_its_job() {
+    let db = Db::with([open("a"), recovered("a", &days_ago(0))]);
+    assert_eq!(db.json(&["list", "--resolved"])[0]["count"], 1);
+    assert_eq!(db.keys(&["--all"]), ["a", "a"]);
+}
+
 #[tokio::test]
 async fn jobs_that_share_a_failing_step_are_each_listed() {
     let calls = async {

@@ -184,6 +184,35 @@ async fn a_process_that_comes_back_has_the_last_word() {
 }
 
 #[tokio::test]
+async fn a_process_that_comes_back_takes_back_no_earlier_failure() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        return mail("once", &until_told).await.unwrap();
+    }
+    let db = Db::with([crate::support::record("once", serde_json::json!({"function": "mail"}))]);
+    let child = ready(&db, 1);
+    signal(&child, "STOP");
+    db.pass_seconds(21);
+    assert_eq!(db.jobs(), ["mail once 2 doubt"]);
+    signal(&child, "CONT");
+    finish(child);
+    assert_eq!(db.jobs(), ["mail once 1"]);
+}
+
+#[tokio::test]
+async fn an_effect_with_the_key_of_its_job_is_listed_under_the_job() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        let job = Retrier::new("job", Effect::Idempotent).key("order");
+        return job.run(|_| charge("order", &hang)).await.unwrap();
+    }
+    let db = Db::new();
+    kill(ready(&db, 1));
+    db.pass_seconds(21);
+    assert_eq!(db.jobs(), ["job order 1 doubt"]);
+}
+
+#[tokio::test]
 async fn a_job_that_is_run_again_before_its_process_is_missed_is_mended_all_the_same() {
     if let Some(store) = store_of_copy() {
         let _guard = retry_review::install(store).unwrap();

@@ -46,6 +46,7 @@ async fn each_answer_but_unsure_closes_its_item_and_young_items_wait() {
         doubt("applied", 1),
         doubt("not applied", 1),
         doubt("unsure", 1),
+        doubt("young", 1),
         doubt("young", 0),
         open("failed"),
         other,
