@@ -9,7 +9,7 @@ use std::{
     collections::BTreeSet,
     env,
     io::{self, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{Shutdown, TcpListener, TcpStream},
     process::{Child, Command},
     sync::{
         Arc, RwLock,
@@ -167,48 +167,56 @@ fn a_restart_loses_nothing() {
     assert_ne!(db.json(&["tally"])["summary"]["unstored"], 0);
 }
 
-/// What a proxy does to the server's answers.
+/// What a proxy does to the bytes that go one way.
 #[derive(Default)]
 struct Faults {
     /// A connection that is used meanwhile stays silent for good.
     is_silent: AtomicBool,
-    /// So many commits are made, and their connections then cut.
-    commits_to_hide: AtomicU32,
+    /// So many messages about a commit are dropped, and their connections then cut.
+    commits_to_drop: AtomicU32,
 }
 
-fn through_proxy(db: &Db) -> (Db, Arc<Faults>) {
-    let (listener, faults) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Faults>::default());
+#[derive(Default)]
+struct Proxy {
+    requests: Faults,
+    answers: Faults,
+}
+
+fn relay(mut from: &TcpStream, mut to: &TcpStream, faults: &Faults) {
+    let mut bytes = [0; 8192];
+    while let Ok(length @ 1..) = from.read(&mut bytes) {
+        let is_commit = bytes[..length].windows(6).any(|word| word == b"COMMIT");
+        while faults.is_silent.load(SeqCst) {
+            thread::sleep(Duration::from_secs(3600));
+        }
+        let one_less = |left: u32| left.checked_sub(1);
+        if is_commit && faults.commits_to_drop.fetch_update(SeqCst, SeqCst, one_less).is_ok() {
+            _ = to.shutdown(Shutdown::Both);
+            return;
+        }
+        _ = to.write_all(&bytes[..length]);
+    }
+}
+
+fn through_proxy(db: &Db) -> (Db, Arc<Proxy>) {
+    let (listener, proxy) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Proxy>::default());
     let server = db.url().unwrap().split(['@', '/']).nth(3).unwrap().to_owned();
     let url = db.url().unwrap().replace(&server, &listener.local_addr().unwrap().to_string());
-    let shared = faults.clone();
+    let shared = proxy.clone();
     thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (mut server, faults) = (TcpStream::connect(&server).unwrap(), shared.clone());
+        for client in listener.incoming().flatten() {
+            let (server, proxy) = (TcpStream::connect(&server).unwrap(), shared.clone());
             [&client, &server].iter().for_each(|socket| socket.set_nodelay(true).unwrap());
-            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
-            thread::spawn(move || io::copy(&mut from, &mut to));
             thread::spawn(move || {
-                let mut bytes = [0; 8192];
-                while let Ok(length @ 1..) = server.read(&mut bytes) {
-                    let is_commit = bytes[..length].windows(6).any(|word| word == b"COMMIT");
-                    while faults.is_silent.load(SeqCst) {
-                        thread::sleep(Duration::from_secs(3600));
-                    }
-                    if is_commit
-                        && faults
-                            .commits_to_hide
-                            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
-                            .is_ok()
-                    {
-                        break;
-                    }
-                    _ = client.write_all(&bytes[..length]);
-                }
-                _ = client.shutdown(std::net::Shutdown::Both);
+                thread::scope(|scope| {
+                    scope.spawn(|| relay(&client, &server, &proxy.requests));
+                    relay(&server, &client, &proxy.answers);
+                    _ = client.shutdown(Shutdown::Both);
+                });
             });
         }
     });
-    (Db { path: format!("{url}?sslmode=disable").into(), ..Db::absent() }, faults)
+    (Db { path: format!("{url}?sslmode=disable").into(), ..Db::absent() }, proxy)
 }
 
 #[test]
@@ -218,26 +226,26 @@ fn a_connection_that_falls_silent_loses_nothing() {
         return shop(&store);
     }
     let (_shared, db) = (SERVER.read(), Db::new());
-    let (proxied, faults) = through_proxy(&db);
+    let (proxied, proxy) = through_proxy(&db);
     under_load(&db, &proxied, || {
-        faults.is_silent.store(true, SeqCst);
+        proxy.answers.is_silent.store(true, SeqCst);
         thread::sleep(Duration::from_secs(8));
-        faults.is_silent.store(false, SeqCst);
+        proxy.answers.is_silent.store(false, SeqCst);
         thread::sleep(Duration::from_secs(6));
     });
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_commit_whose_answer_is_lost_is_not_made_again() {
+fn a_commit_that_gets_no_answer_is_made_exactly_once() {
     if let Some(store) = store_of_copy() {
         return shop(&store);
     }
     let (_shared, db) = (SERVER.read(), Db::new());
-    let (proxied, faults) = through_proxy(&db);
+    let (proxied, proxy) = through_proxy(&db);
     under_load(&db, &proxied, || {
-        for _ in 0..60 {
-            faults.commits_to_hide.store(2, SeqCst);
+        for faults in [&proxy.answers, &proxy.answers, &proxy.requests].repeat(30) {
+            faults.commits_to_drop.store(2, SeqCst);
             thread::sleep(Duration::from_millis(70));
         }
     });

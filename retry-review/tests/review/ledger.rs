@@ -56,6 +56,17 @@ fn ready(db: &Db, times: usize) -> Child {
     child
 }
 
+/// The open items once a paused copy is missed, and once it has come back and finished.
+fn jobs_around_a_pause(db: &Db) -> (Vec<String>, Vec<String>) {
+    let child = ready(db, 1);
+    signal(&child, "STOP");
+    db.pass_seconds(21);
+    let missed = db.jobs();
+    signal(&child, "CONT");
+    finish(child);
+    (missed, db.jobs())
+}
+
 fn kill(mut child: Child) {
     child.kill().unwrap();
     child.wait().unwrap();
@@ -184,19 +195,32 @@ async fn a_process_that_comes_back_has_the_last_word() {
 }
 
 #[tokio::test]
+async fn a_process_that_comes_back_closes_an_effect_with_no_key() {
+    if let Some(store) = store_of_copy() {
+        let _guard = retry_review::install(store).unwrap();
+        let send = Retrier::new("send", Effect::AtMostOnce);
+        return send
+            .run(async |_| {
+                until_told().await;
+                io::Result::Ok(())
+            })
+            .await
+            .unwrap();
+    }
+    let db = Db::new();
+    let (before, after) = jobs_around_a_pause(&db);
+    assert_eq!((before, after), (vec!["send - 1 doubt".into()], vec![]));
+}
+
+#[tokio::test]
 async fn a_process_that_comes_back_takes_back_no_earlier_failure() {
     if let Some(store) = store_of_copy() {
         let _guard = retry_review::install(store).unwrap();
         return mail("once", &until_told).await.unwrap();
     }
     let db = Db::with([crate::support::record("once", serde_json::json!({"function": "mail"}))]);
-    let child = ready(&db, 1);
-    signal(&child, "STOP");
-    db.pass_seconds(21);
-    assert_eq!(db.jobs(), ["mail once 2 doubt"]);
-    signal(&child, "CONT");
-    finish(child);
-    assert_eq!(db.jobs(), ["mail once 1"]);
+    let (before, after) = jobs_around_a_pause(&db);
+    assert_eq!((before, after), (vec!["mail once 2 doubt".into()], vec!["mail once 1".into()]));
 }
 
 #[tokio::test]
