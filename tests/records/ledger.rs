@@ -296,6 +296,7 @@ async fn an_effect_that_is_dropped_before_it_is_written_down_is_struck_out_and_n
 async fn a_record_that_is_put_back_tells_what_it_can() {
     async fn put_back(call: impl Future) -> (Option<String>, Vec<String>) {
         let ended = Ended::from(observe(call).await.1.pop().unwrap());
+        assert_ne!(ended.id, Ended::from(ended.record.clone().unwrap()).id);
         assert_eq!(ended.is_at_most_once, ended.function == "mail");
         assert_eq!(ended.succeeded, ended.record.as_ref().unwrap().outcome() == Outcome::Recovered);
         (ended.key.clone(), listed(&ended))
@@ -366,4 +367,57 @@ async fn a_receipt_is_no_longer_awaited_once_its_call_is_dropped() {
     assert!(poll!(&mut call).is_pending() && is_awaited());
     drop(call);
     assert!(!is_awaited());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_reaches_its_job_through_a_layer_that_needs_no_review() {
+    let turn = Turn::take();
+    let ear = Ear::at(&turn);
+    let shrug = async || {
+        read(&declined())
+            .await
+            .or(Script::new([Verdict::deterministic().with_tag("none").expected()]).call())
+    };
+    job(&async || layer(&shrug).await.or(broken().call())).await.unwrap_err();
+    let (_, ended) = ear.take();
+    assert!(ended[2].0.causes.contains(&ended[0].0.id));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_its_caller_carried_on_from_is_not_a_cause() {
+    let turn = Turn::take();
+    let ear = Ear::at(&turn);
+    let carry_on = async || {
+        _ = job(&async || declined().call()).await;
+        tokio::task::yield_now().await;
+        broken().call()
+    };
+    layer(&carry_on).await.unwrap_err();
+    assert_eq!(ear.last().causes, [0; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_a_record_would_change_names_no_job() {
+    let turn = Turn::take();
+    let ear = Ear::at(&turn);
+    for (key, is_job) in [("k".repeat(512), true), ("k".repeat(513), false), ("a\tb".into(), false)]
+    {
+        Retrier::new("pay", Effect::Effectful).key(&key).succeeded();
+        assert_eq!(ear.last().key, is_job.then_some(key));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wholes_that_are_listed_are_bounded() {
+    let turn = Turn::take();
+    let (ear, script) = (Ear::at(&turn), working());
+    let send_all = async || {
+        mail(&script).await?;
+        for key in 0..11_000 {
+            Retrier::new("whole", Effect::Effectful).key(key).run(|_| mail(&script)).await?;
+        }
+        Ok(0)
+    };
+    job(&send_all).await.unwrap();
+    assert_eq!(ear.last().effects.iter().filter(|it| it.function == "mail").count(), 10_001);
 }
