@@ -65,6 +65,7 @@ async fn call(client: Client, upstream: Arc<Upstream>, sky: Arc<Sky>, is_urgent:
 
 impl Traffic {
     pub async fn send(self, client: Client) -> Served {
+        retry_runtime::__private::seed_jitter(0);
         let limit = Some(Limit {
             per_second: self.limit,
             burst: self.limit,

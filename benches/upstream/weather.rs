@@ -85,6 +85,7 @@ impl Weather {
 
     /// Sends the batch from `processes` that share nothing but the service.
     pub async fn send(&self, client: Client, processes: u32) -> Tally {
+        retry_runtime::__private::seed_jitter(self.seed);
         let upstreams: Vec<_> =
             (0..processes).map(|_| Arc::new(Upstream::new("weather"))).collect();
         let (sky, next) = (Sky::new(self.clone()), Arc::new(AtomicU32::new(0)));

@@ -144,6 +144,7 @@ pub mod __private {
         __first_cause as first_cause, Attempt, Effect, Hedge, Jitter, Upstream, Verdict,
         call::*,
         context::{Commit, makes_keys},
+        random::seed_jitter,
         record::causes,
         redact::redact,
         rules::Settings,

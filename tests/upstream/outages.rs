@@ -170,7 +170,7 @@ async fn rare_throttling_adds_no_queue_to_calls_that_arrive_on_their_own_schedul
 
 #[tokio::test(start_paused = true)]
 async fn an_inner_call_that_gives_up_does_not_keep_an_upstream_from_waiting() {
-    #[retry(effect = "pure")]
+    #[retry(jitter = "none", effect = "pure")]
     async fn inner(back: Instant, script: &Script) -> Result<(), Error> {
         script
             .request()

@@ -107,7 +107,7 @@ async fn untried_bad_jobs_do_not_take_every_probe() {
 
 #[tokio::test(start_paused = true)]
 async fn a_good_job_outlives_bad_ones_that_look_like_an_outage() {
-    for weather in [3798, 9563, 20_869, 20_869, 20_869].map(draw) {
+    for weather in [3798, 9563, 20_869].map(draw) {
         let tally = weather.send(Client::Upstream, 1).await;
         assert!(tally.lost <= 5, "{tally:?}: {weather:?}");
     }

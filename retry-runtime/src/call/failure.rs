@@ -172,7 +172,7 @@ impl<D: Describe> CallState<D> {
                 .time_left(now)
                 .map(|left| if settings.clock.can_wait() { left } else { Duration::ZERO }),
         };
-        let decision = decide(&settings, spent, verdict, facts, random::fraction(), || {
+        let decision = decide(&settings, spent, verdict, facts, random::jitter(), || {
             upstream?.objection_to_retry(hint, &self.caller(live, now))
         });
 
