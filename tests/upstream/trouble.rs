@@ -143,6 +143,15 @@ async fn processes_share_a_limit_without_taking_each_other_for_noise() {
     assert!(tally.lost == 0 && tally.seconds < 350.0 && tally.wasted < 1500, "{tally:?}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_process_that_was_starved_does_not_go_on_overlooking_refusals() {
+    let limit = Some(Limit { per_second: 50.0, burst: 50.0, refusal: Verdict::throttled() });
+    let (latency, refusal_latency) = (millis(3), millis(1));
+    let weather = Weather { limit, latency, refusal_latency, seed: 36, ..batch(200, 9000) };
+    let tally = weather.send(Client::Upstream, 2).await;
+    assert!(tally.lost == 0 && tally.wasted < 3000, "{tally:?}");
+}
+
 fn traffic(limit: f64, arrivals: f64, seconds: f64) -> Traffic {
     let latency = millis(100);
     Traffic { limit, throttles: true, arrivals, seconds, latency, backlog: 0, noise: 0.0 }

@@ -35,6 +35,8 @@ pub(super) struct Noise {
     share: f64,
     learned_at: f64,
     failures: f64,
+    /// The rate that was accepted before the latest slower trial.
+    tried_at: f64,
     /// Failures that noise can still explain, as of the attempt `allowed_to`.
     allowance: f64,
     allowed_to: u64,
@@ -83,6 +85,7 @@ impl Noise {
             share: 0.0,
             learned_at: 0.0,
             failures: 0.0,
+            tried_at: f64::INFINITY,
             allowance: 0.0,
             allowed_to: 0,
             is_searching: false,
@@ -112,7 +115,8 @@ impl Noise {
 
     /// A pace has begun, after the attempt `latest`, without a measure of the rate.
     pub fn search(&mut self, latest: u64) {
-        *self = Self { share: self.share, learned_at: self.learned_at, ..Self::new() };
+        let Self { share, learned_at, tried_at, .. } = *self;
+        *self = Self { share, learned_at, tried_at, ..Self::new() };
         (self.is_searching, self.allowance, self.allowed_to) = (true, 1.0, latest);
     }
 
@@ -177,8 +181,10 @@ impl Noise {
 
     /// Notes that the pace was cut to `rate`, from one at which `accepted` got through.
     pub fn cut(&mut self, serial: u64, latest: u64, accepted: f64, rate: f64, now: f64) -> Change {
-        if self.is_stale(now) {
-            return self.try_slower(latest, self.share, rate * (1.0 - tolerated(self.share)));
+        // A process that others have starved sees noise, which it must not overlook once it has the limit.
+        let surely_accepted = rate * (1.0 - tolerated(self.share));
+        if self.is_stale(now) || self.share > LOUD && surely_accepted > self.tried_at * FASTER {
+            return self.try_slower(latest, self.share, surely_accepted);
         } else if accepted > self.peak || self.descent.is_none() {
             (self.peak, self.descent) = (accepted.max(self.peak), Some(Sample::new(serial, now)));
         }
@@ -221,6 +227,7 @@ impl Noise {
     /// Only this can show noise, since nothing else tells it from a limit that is a little higher.
     fn try_slower(&mut self, latest: u64, share: f64, accepted: f64) -> Change {
         self.begin_trial(latest, share, accepted, false);
+        self.tried_at = accepted;
         // The more that failed, the less exact the measure, and the shorter the trial.
         Change::Set(accepted * SLOWER * (1.0 - share).max(FASTER.recip()))
     }
