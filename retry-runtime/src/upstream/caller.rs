@@ -64,6 +64,13 @@ pub(crate) struct Turn {
     pub(super) spent: f64,
 }
 
+impl Turn {
+    /// Whether it came out of the turns that went unused, rather than at the pace.
+    pub(super) fn is_saved(self) -> bool {
+        self.weight == 0.0
+    }
+}
+
 /// What an upstream needs to know of a call.
 #[derive(Clone, Copy)]
 pub(crate) struct Caller {

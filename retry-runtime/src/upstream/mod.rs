@@ -11,7 +11,6 @@ mod hold;
 mod line;
 mod noise;
 mod pace;
-mod proven;
 mod runs;
 mod standing;
 mod state;

@@ -9,7 +9,6 @@ use super::{
     hold::{self, Hold, LONGEST_GAP, RUN, SHORTEST_GAP},
     noise::{Change, Noise},
     pace::{CATCH_UP, Finding, Pace},
-    proven::Proven,
     runs::{Run, Runs},
     standing::{Accepted, Standing},
     stated::{Since, Stated},
@@ -38,6 +37,13 @@ impl fmt::Display for WaitingFor {
     }
 }
 
+/// How an attempt comes to start.
+#[derive(Clone, Copy)]
+pub(super) enum Entry {
+    InTurn { waited: bool },
+    Saved,
+}
+
 pub(super) struct State {
     pub pace: Pace,
     pub stated: Stated,
@@ -45,7 +51,6 @@ pub(super) struct State {
     pub budget: Option<Budget>,
     pub breaker: Breaker,
     noise: Noise,
-    proven: Proven,
     runs: Runs,
     accepted: Accepted,
     /// The serial of the latest attempt.
@@ -67,7 +72,6 @@ impl State {
             budget,
             breaker,
             noise: Noise::new(),
-            proven: Proven::new(),
             runs: Runs::new(),
             accepted: Accepted { first_attempt: 0, retry: 0 },
             latest: 0,
@@ -118,17 +122,26 @@ impl State {
         self.hold.is_none() && self.stated.is_idle(now) && self.pace.hurry()
     }
 
+    /// Whether a call that has little time may pass the line, on turns that no one took.
+    pub fn has_saved(&self, cost: Option<f64>, now: f64) -> bool {
+        let is_allowed = self.stated.next_turn(cost.unwrap_or(1.0), now) <= now;
+        self.hold.is_none() && !self.breaker.refuses(now) && is_allowed && self.pace.has_saved(cost)
+    }
+
     /// A call with a time limit has waited for much of it, so a pace that is too slow now costs work.
     pub fn note_urgency(&mut self, now: f64) {
-        self.pace.follow(self.noise.call_off(), now);
-        let settled = self.pace.settled().filter(|_| self.hold.is_none());
-        if let Some(rate) = settled.and_then(|rate| self.proven.instead_of(rate)) {
-            self.pace.follow(Change::Set(rate), now);
+        let guess = self.noise.call_off();
+        self.pace.follow(guess, now);
+        if guess != Change::Ignore {
+            // The rate that a trial began from is a rough one.
+            self.pace.follow(Change::Search, now);
+        } else if self.hold.is_none() && self.pace.press() {
+            self.pace.follow(self.noise.interrupt(), now);
         }
     }
 
     /// Lets the attempt with the serial `latest` start.
-    pub fn admit(&mut self, cost: Option<f64>, waited: bool, now: f64) -> Turn {
+    pub fn admit(&mut self, cost: Option<f64>, entry: Entry, now: f64) -> Turn {
         let serial = self.latest;
         if self.hold.is_none() && self.pace.is_one_too_many(serial) {
             self.hold = Some(Hold::new(serial - 1, serial - 1, now, now));
@@ -138,7 +151,11 @@ impl State {
         }
         self.breaker.sent(serial, now);
         self.stated.spend(cost.unwrap_or(1.0), CATCH_UP, now);
-        self.pace.send(cost, waited, self.hold.is_none() && !self.noise.is_on_trial(), now)
+        let may_grow = self.hold.is_none() && !self.noise.fixes_rate();
+        match entry {
+            Entry::InTurn { waited } => self.pace.send(cost, waited, may_grow, now),
+            Entry::Saved => self.pace.send_saved(cost, now),
+        }
     }
 
     /// Restores what a ticket keeps only the low bits of.
@@ -196,8 +213,7 @@ impl State {
         if self.hold.as_ref().is_some_and(|hold| serial > hold.first) {
             self.end_hold(now);
         }
-        self.pace.accepted(serial);
-        self.proven.accepted(now);
+        self.pace.accepted(serial, now);
         self.pace.follow(self.noise.accepted(serial, self.latest, now), now);
     }
 
@@ -251,8 +267,11 @@ impl State {
             self.pace.set_aside(ticket.turn);
             self.noise.set_aside(self.pace.weight(ticket.cost.map(f64::from)));
             standing.is_excused = is_throttled;
-            standing.rest =
+            let alone =
                 if is_throttled { standing.lone_wait(caller.patience) } else { Duration::ZERO };
+            // A limit can refuse every other turn, and in a short line those fall to the same calls.
+            let one_place = self.pace.learned().map_or(0.0, |rate| (1.5 / rate).min(MINUTE));
+            standing.rest = alone.max(Duration::from_secs_f64(one_place));
             return standing;
         }
         // A hint that its own call will not wait for may well be about that call alone.
@@ -307,6 +326,12 @@ impl State {
             }
             // It was sent before there was a pace.
             (Some(_), None) => false,
+            (Some(_), Some(turn))
+                if (self.hold.is_none() || turn.is_saved())
+                    && !self.pace.failed(turn, is_like_limit) =>
+            {
+                is_long
+            }
             (Some(_), Some(turn)) if is_like_limit => {
                 self.refused(serial, turn, now) && is_current || is_long
             }
@@ -317,6 +342,7 @@ impl State {
         }
         if is_long {
             self.pace.follow(self.noise.interrupt(), now);
+            self.pace.ease(now);
         }
         if is_like_limit {
             self.pace.expect_demand(now + hint);
@@ -343,7 +369,7 @@ impl State {
         let mut advice = if self.hold.is_some() {
             Change::Cut
         } else {
-            self.noise.failed_paced(serial, turn.weight, now)
+            self.noise.failed_paced(serial, self.latest, turn.weight, now)
         };
         let finding = if advice == Change::Cut {
             self.pace.refused(turn, is_probe, now)

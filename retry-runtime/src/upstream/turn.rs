@@ -12,6 +12,7 @@ use super::{
     caller::{Caller, Turn},
     handle::{Locked, Upstream},
     line::{Place, Reply},
+    state::Entry,
 };
 use crate::{
     rules::Refusal,
@@ -94,19 +95,22 @@ impl Upstream {
         if place.is_pressed(now) {
             state.note_urgency(now);
         }
-        let reply = match line.ask(place, caller, waker, state, now) {
-            Reply::Refused(Refusal::OutOfTime) if state.hurry(now) => Reply::Go { waited: true },
-            reply => reply,
-        };
-        match reply {
-            Reply::Go { waited } => {
-                state.latest = next_serial();
-                Ok(Ok((state.latest as u32, Some(state.admit(cost, waited, now)))))
+        let entry = match line.ask(place, caller, waker, state, now) {
+            Reply::Go { waited } => Entry::InTurn { waited },
+            Reply::Refused(Refusal::OutOfTime) if state.has_saved(cost, now) => Entry::Saved,
+            Reply::Refused(Refusal::OutOfTime) => {
+                state.note_urgency(now);
+                if !state.hurry(now) {
+                    return Ok(Err(Refusal::OutOfTime));
+                }
+                Entry::InTurn { waited: true }
             }
-            Reply::Refused(refusal) => Ok(Err(refusal)),
+            Reply::Refused(refusal) => return Ok(Err(refusal)),
             Reply::AskAgainAt(alarm) => {
-                Err(Duration::try_from_secs_f64((alarm - now).max(0.0)).unwrap_or(FOREVER))
+                return Err(Duration::try_from_secs_f64((alarm - now).max(0.0)).unwrap_or(FOREVER));
             }
-        }
+        };
+        state.latest = next_serial();
+        Ok(Ok((state.latest as u32, Some(state.admit(cost, entry, now)))))
     }
 }

@@ -2,15 +2,20 @@
 //!
 //! A success can take far longer than a refusal, so an attempt counts as accepted until it is refused.
 
+mod press;
+mod proven;
 mod rate;
+mod urgent;
 mod window;
 
 use super::{
     caller::{MINUTE, Turn},
     hold::LONGEST_GAP,
-    noise::Change,
+    noise::{Change, VOLLEY},
     runs::Run,
 };
+use press::Press;
+use proven::Proven;
 pub(super) use rate::Finding;
 use rate::Rate;
 use window::{CLOSURE, Window};
@@ -18,9 +23,8 @@ use window::{CLOSURE, Window};
 /// Timers fire late. A turn taken within this time of its due does not delay the next one.
 pub(super) const CATCH_UP: f64 = 0.004;
 /// Wider gaps are never shortened, since a strict service refuses the short one. A known rate
-/// loses a little by that. A learned one grows to make up for it, so it can start sooner.
+/// loses a little by that. A learned one grows to make up for it, so any gap of a few ticks is wide.
 const WIDE_GAP: f64 = 0.1;
-const WIDE_LEARNED_GAP: f64 = 0.012;
 /// The calls that make the usual cost, and the most that one call weighs.
 const USUAL: f64 = 256.0;
 
@@ -28,7 +32,15 @@ pub(super) struct Pace {
     max_rate: f64,
     /// `None` until the service shows a limit, and again once it is calm.
     learned: Option<Rate>,
+    /// When the last turn counts as taken, and when it was.
     last_turn: f64,
+    last_sent: f64,
+    /// The turns that are left of a volley.
+    volley: u64,
+    /// The turns that no one took.
+    saved: f64,
+    proven: Proven,
+    press: Press,
     calm_since: f64,
     /// How long a refusal takes to come back.
     lag: f64,
@@ -46,6 +58,11 @@ impl Pace {
             max_rate,
             learned: None,
             last_turn: f64::NEG_INFINITY,
+            last_sent: 0.0,
+            volley: 0,
+            saved: 0.0,
+            proven: Proven::new(),
+            press: Press::new(),
             calm_since: 0.0,
             lag: 0.0,
             window: Window::new(),
@@ -61,12 +78,7 @@ impl Pace {
     }
 
     pub fn learned(&self) -> Option<f64> {
-        self.learned.as_ref().map(Rate::get)
-    }
-
-    /// The learned rate, once its search is over.
-    pub fn settled(&self) -> Option<f64> {
-        self.learned.as_ref().filter(|rate| !rate.is_searching()).map(Rate::get)
+        self.learned.as_ref().map(|rate| self.press.rate().unwrap_or(rate.get()).min(self.max_rate))
     }
 
     pub fn is_below_ceiling(&self) -> bool {
@@ -91,7 +103,10 @@ impl Pace {
 
     /// A heavy attempt waits before it goes, while the service's allowance builds up.
     fn gap(&self, cost: Option<f64>) -> f64 {
-        let learned = self.learned().map_or(0.0, |rate| (self.weight(cost) / rate).min(MINUTE));
+        let learned = self
+            .learned()
+            .filter(|_| self.volley == 0)
+            .map_or(0.0, |rate| (self.weight(cost) / rate).min(MINUTE));
         learned.max(self.max_rate.recip())
     }
 
@@ -114,16 +129,31 @@ impl Pace {
         let (gap, weight) = (self.gap(cost), self.weight(cost));
         let due = self.last_turn + gap;
         let on_time = now - due <= CATCH_UP;
-        let wide = if self.is_below_ceiling() { WIDE_LEARNED_GAP } else { WIDE_GAP };
+        let wide = if self.is_below_ceiling() { 3.0 * CATCH_UP } else { WIDE_GAP };
         self.last_turn = if on_time && gap < wide { due.min(now) } else { now };
+        self.volley = self.volley.saturating_sub(1);
+        let held_for = (waited || on_time).then_some(now - self.last_sent);
+        self.last_sent = now;
+        self.save(if waited { 0.0 } else { now - due });
 
         let is_calm = now - self.calm_since > MINUTE.max(4.0 / self.rate());
-        if may_grow && !waited && !on_time && is_calm {
+        if may_grow && held_for.is_none() && is_calm {
             self.stop();
-        } else if let Some(rate) = self.learned.as_mut().filter(|_| may_grow && (waited || on_time))
-        {
-            rate.grow(weight, self.lag, now);
+        } else if self.press.rate().is_some() {
+            self.press.sent(held_for, self.lag);
+            if self.press.rate().is_none() {
+                self.resume_after_press(now);
+            }
+        } else if let Some(rate) = &mut self.learned {
+            self.press.fade();
+            if may_grow && held_for.is_some() {
+                rate.grow(weight, self.lag, now);
+            }
         }
+        self.turn(cost, weight, now)
+    }
+
+    fn turn(&mut self, cost: Option<f64>, weight: f64, now: f64) -> Turn {
         self.spent += cost.unwrap_or(self.usual.0).min(self.usual.0 * USUAL);
         let turn = Turn { at: now, weight, load: self.load, spent: self.spent };
         self.load += weight;
@@ -139,6 +169,7 @@ impl Pace {
 
     fn stop(&mut self) {
         (self.learned, self.window) = (None, Window::new());
+        (self.saved, self.press) = (0.0, Press::new());
     }
 
     pub fn follow(&mut self, advice: Change, now: f64) {
@@ -146,17 +177,17 @@ impl Pace {
         match advice {
             Change::Set(to) => {
                 self.start(now);
+                (self.volley, self.last_turn) = (0, self.last_turn.min(now));
                 self.learned.iter_mut().for_each(|rate| rate.set(to, load, now));
             }
             Change::Search => self.learned.iter_mut().for_each(Rate::search),
+            Change::Volley(rest) => {
+                (self.volley, self.last_turn) = (VOLLEY, now + (rest / self.rate()).min(MINUTE));
+                self.learned.iter_mut().for_each(|rate| rate.set(rate.get(), load, now));
+            }
             Change::Unpace => self.stop(),
             Change::Ignore | Change::Cut => {}
         }
-    }
-
-    /// Raises the rate by a step if it is searching, and says whether it was.
-    pub fn hurry(&mut self) -> bool {
-        self.max_rate.is_infinite() && self.learned.as_mut().is_some_and(Rate::hurry)
     }
 
     /// The service is back after it was closed for so long.
@@ -164,7 +195,8 @@ impl Pace {
         self.learned.iter_mut().for_each(|rate| rate.resume(closed_for));
     }
 
-    pub fn accepted(&mut self, serial: u64) {
+    pub fn accepted(&mut self, serial: u64, now: f64) {
+        self.proven.accepted(now);
         if let (Some(to), Some(rate)) = (self.window.accepted(serial), &mut self.learned) {
             rate.reopen(to);
         }

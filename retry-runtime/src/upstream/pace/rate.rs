@@ -4,7 +4,11 @@
 //! refusals, and grows again, slowly at first and then ever faster. A limit that holds is seldom
 //! touched, and one that has risen is soon found. Cuts and growth are natural logarithms.
 
-use crate::upstream::caller::{MINUTE, Turn};
+use crate::upstream::{
+    caller::{MINUTE, Turn},
+    hold::LONGEST_GAP,
+    noise::SLOWER,
+};
 
 /// Low enough for most limits, and five seconds of doubling from the highest.
 const START: f64 = 4.0;
@@ -15,23 +19,24 @@ const FASTEST: f64 = 1e6;
 const SEARCH_SPEED: f64 = 1.4;
 /// The most growth a second afterwards, when it matters more not to overshoot.
 const CRUISE_SPEED: f64 = 0.5;
-/// The most growth for one attempt: `STEP` in a search, and later `FIRST_STEP` and half a `STEP` of the
-/// growth so far. These bind at low rates, and keep refusals there to about one attempt in twenty.
-const FIRST_STEP: f64 = 0.0005;
+/// The most growth for one attempt: `STEP` in a search, and later `FIRST_STEP` and a `STEP` of the growth
+/// so far. These bind at low rates, where smaller steps would leave a process that fell behind starved.
+const FIRST_STEP: f64 = 0.01;
 const STEP: f64 = 0.2;
 
 /// The cut that ends a search, and the deepest of any.
 const DEEP_CUT: f64 = 0.5;
 /// A smaller cut would be lost in the timers' jitter.
 const LEAST_CUT: f64 = 0.08;
+/// Cuts that add up to more than this are more often other processes' doing than a lower limit, so the
+/// excess speeds the growth. No one cut counts for more, since so deep a cut is a measure.
+const SUNKEN: f64 = 1.0;
 /// How far under a measured limit to settle.
 const MARGIN: f64 = 0.02;
 /// Growth speeds up by a factor of e in this time, and what a refusal takes to come back.
 const TEMPO: f64 = 5.0;
-/// Added to the rate each second, so that the slower of two processes regains its share.
-const CREEP: f64 = 0.002;
 /// With no more than this accepted between two refusals, their count bounds the limit.
-const FEW: f64 = 3.0;
+pub(super) const FEW: f64 = 3.0;
 
 pub(super) struct Rate {
     ceiling: f64,
@@ -39,6 +44,8 @@ pub(super) struct Rate {
     base: f64,
     grown: f64,
     cut: f64,
+    /// How far recent cuts have outrun the growth between them.
+    sunk: f64,
     searching: bool,
     round: Round,
     /// The load up to the end of the latest attempt refused.
@@ -86,6 +93,7 @@ impl Rate {
             base,
             grown: 0.0,
             cut: DEEP_CUT,
+            sunk: 0.0,
             searching: !is_known,
             round: Round::new(now, load, load, f64::INFINITY, now),
             refused_load: load,
@@ -102,6 +110,11 @@ impl Rate {
         self.searching
     }
 
+    /// Whether `turn` was taken after the last cut.
+    pub fn is_new(&self, turn: Turn) -> bool {
+        turn.load + turn.weight > self.round.last_load
+    }
+
     pub fn search(&mut self) {
         self.searching = true;
     }
@@ -112,6 +125,7 @@ impl Rate {
             searching: false,
             cut: LEAST_CUT,
             before_cut: None,
+            sunk: self.sunk,
             ..Self::new(self.ceiling, load, now)
         };
         self.settle(rate);
@@ -152,6 +166,7 @@ impl Rate {
 
     fn step(&self, weight: f64, lag: f64) -> f64 {
         let (gap, drag) = (weight / self.get(), 1.0 + lag);
+        let regain = self.grown + (self.sunk - SUNKEN).max(0.0);
         let speed = if self.get() >= self.ceiling {
             0.0
         } else if self.searching {
@@ -159,16 +174,21 @@ impl Rate {
         } else {
             // The deeper the last cut, the likelier that it was too deep.
             let rebound = self.cut * self.cut / 2.0;
-            ((self.grown + rebound) / (TEMPO + lag) + CREEP / self.get()).min(CRUISE_SPEED / drag)
+            ((regain + rebound) / (TEMPO + lag)).min(CRUISE_SPEED / drag)
         };
-        let most = if self.searching { STEP } else { FIRST_STEP + self.grown * STEP / 2.0 };
+        let most = match self.searching {
+            true => STEP,
+            // Here one overshoot draws several refusals: of a heavy call, or of the probes in a long wait.
+            false if weight != 1.0 || gap > LONGEST_GAP => FIRST_STEP / 20.0 + regain * STEP / 2.0,
+            false => FIRST_STEP + regain * STEP,
+        };
         (speed * gap).min(most)
     }
 
     /// Notes the refusal of `turn`, when turns up to `load` have started.
     pub fn refused(&mut self, turn: Turn, is_probe: bool, load: f64, now: f64) -> Finding {
         let end = turn.load + turn.weight;
-        if end <= self.round.last_load {
+        if !self.is_new(turn) {
             self.measure_round(turn);
             return Finding::Nothing;
         }
@@ -208,7 +228,9 @@ impl Rate {
             let least = rate * (-4.0 * DEEP_CUT).exp();
             lowered = lowered.min((accepted + turn.weight) / elapsed).max(least);
         }
-        self.cut = (rate / lowered).ln().clamp(LEAST_CUT, cut);
+        let (fall, earlier) = ((rate / lowered).ln(), self.sunk * SLOWER - self.grown);
+        self.sunk = if self.searching { 0.0 } else { earlier.max(0.0) + fall.min(SUNKEN) };
+        self.cut = fall.clamp(LEAST_CUT, cut);
         self.settle(lowered);
         (self.searching, self.run_since) = (false, turn.at);
         floor

@@ -1,6 +1,6 @@
 //! The rate at which the service has lately been seen to accept calls.
 
-use super::noise::{SAMPLE, SLOWER};
+use crate::upstream::noise::{SAMPLE, SLOWER};
 
 pub(super) struct Proven {
     rate: f64,
@@ -26,8 +26,8 @@ impl Proven {
         self.accepted += 1.0;
     }
 
-    /// A rate to go on with, if `rate` has sunk under what is proven. It leaves room for noise.
-    pub fn instead_of(&self, rate: f64) -> Option<f64> {
-        (rate < self.rate * SLOWER * SLOWER).then_some(self.rate * 2.0)
+    /// Zero until it has been measured.
+    pub const fn rate(&self) -> f64 {
+        self.rate
     }
 }

@@ -1,6 +1,15 @@
 //! Tells a limit from failures that come at any rate, by changing the rate and counting them again.
 
+mod burst;
+mod sample;
+mod trial;
+mod verdict;
+
 use super::caller::MINUTE;
+use burst::Burst;
+use sample::Sample;
+pub(super) use trial::VOLLEY;
+use trial::{Kind, Question, Trial};
 
 /// The failures in a measure of their share, which is then good to about a fifth. Smaller counts that
 /// serve for a first impression are parts of it.
@@ -24,6 +33,8 @@ pub(super) enum Change {
     Cut,
     /// Keep to this rate, as a trial or after one.
     Set(f64),
+    /// Let a few attempts go at once, after leaving this many turns unused.
+    Volley(f64),
     /// Look for the limit from below.
     Search,
     /// There is no limit in sight.
@@ -44,39 +55,13 @@ pub(super) struct Noise {
     is_searching: bool,
     sample: Option<Sample>,
     trial: Option<Trial>,
+    burst: Burst,
     /// The highest rate accepted since the last trial, and the failures since it was.
     peak: f64,
     descent: Option<Sample>,
     /// The cuts since the last trial, and how many earn another.
     cuts: f64,
     cuts_for_trial: f64,
-}
-
-#[derive(Clone, Copy)]
-struct Sample {
-    since: f64,
-    first: u64,
-    last: u64,
-    failures: f64,
-    /// The weight of all that was refused, for its own fault or not.
-    refused: f64,
-    /// Failures that came hard on the one before, as a limit's do.
-    clumped: f64,
-}
-
-/// A stretch of attempts in which noise would cause half a sample of failures.
-#[derive(Clone, Copy)]
-struct Trial {
-    first: u64,
-    last: u64,
-    failures: f64,
-    /// Their weight.
-    refused: f64,
-    share_before: f64,
-    /// The rate to go on with if there is a limit.
-    fallback: f64,
-    is_faster: bool,
-    is_running: bool,
 }
 
 impl Noise {
@@ -91,6 +76,7 @@ impl Noise {
             is_searching: false,
             sample: None,
             trial: None,
+            burst: Burst::Unknown,
             peak: 0.0,
             descent: None,
             cuts: 0.0,
@@ -107,6 +93,13 @@ impl Noise {
         self.trial.is_some_and(|trial| trial.is_running)
     }
 
+    /// At a low rate a slower trial takes minutes, so the pace grows on if a volley can judge its failures.
+    pub fn fixes_rate(&self) -> bool {
+        self.trial.is_some_and(|trial| {
+            trial.is_running && (self.burst.is_refused() || trial.kind != Kind::Slower)
+        })
+    }
+
     /// Whether enough attempts fail that one more says nothing of its call.
     pub fn is_loud(&self) -> bool {
         let is_loud = |sample: Sample| sample.failures >= SAMPLE / 4.0 && sample.share() > LOUD;
@@ -115,8 +108,8 @@ impl Noise {
 
     /// A pace has begun, after the attempt `latest`, without a measure of the rate.
     pub fn search(&mut self, latest: u64) {
-        let Self { share, learned_at, tried_at, .. } = *self;
-        *self = Self { share, learned_at, tried_at, ..Self::new() };
+        let Self { share, learned_at, tried_at, burst, .. } = *self;
+        *self = Self { share, learned_at, tried_at, burst, ..Self::new() };
         (self.is_searching, self.allowance, self.allowed_to) = (true, 1.0, latest);
     }
 
@@ -158,11 +151,18 @@ impl Noise {
         self.try_slower(latest, share, accepted)
     }
 
-    pub fn failed_paced(&mut self, serial: u64, weight: f64, now: f64) -> Change {
+    pub fn failed_paced(&mut self, serial: u64, latest: u64, weight: f64, now: f64) -> Change {
+        let in_trial = self.trial.as_mut().and_then(|it| it.count(serial, weight).then_some(*it));
+        if let Some(volley @ Trial { kind: Kind::Volley(question), .. }) = in_trial {
+            return self.failed_in_volley(volley, question, latest, now);
+        }
         self.count(serial, 1.0, now);
         self.descent.iter_mut().for_each(|descent| descent.add(serial, 1.0));
-        if let Some(advice) = self.failed_in_trial(serial, weight, now) {
+        if let Some(advice) = in_trial.and_then(|it| self.failed_in_trial(it, serial, latest, now))
+        {
             return advice;
+        } else if self.is_on_trial() {
+            return Change::Ignore;
         }
         let (share, most) = match self.is_searching && self.share <= LOUD {
             true => (2.0 * LOUD, 2.0),
@@ -181,9 +181,10 @@ impl Noise {
 
     /// Notes that the pace was cut to `rate`, from one at which `accepted` got through.
     pub fn cut(&mut self, serial: u64, latest: u64, accepted: f64, rate: f64, now: f64) -> Change {
-        // A process that others have starved sees noise, which it must not overlook once it has the limit.
+        // With no volley to say otherwise, a process that others starved may have learned them as noise.
+        let is_unconfirmed = self.burst.is_refused() && self.share > LOUD;
         let surely_accepted = rate * (1.0 - tolerated(self.share));
-        if self.is_stale(now) || self.share > LOUD && surely_accepted > self.tried_at * FASTER {
+        if self.is_stale(now) || is_unconfirmed && surely_accepted > self.tried_at * FASTER {
             return self.try_slower(latest, self.share, surely_accepted);
         } else if accepted > self.peak || self.descent.is_none() {
             (self.peak, self.descent) = (accepted.max(self.peak), Some(Sample::new(serial, now)));
@@ -196,56 +197,13 @@ impl Noise {
         let Some(sample) = self.descent.filter(has_sunk).or(self.sample.filter(is_stuck)) else {
             return Change::Ignore;
         };
-        self.begin_trial(latest, sample.share(), rate, true);
-        Change::Set(rate * FASTER)
-    }
-
-    pub fn accepted(&mut self, serial: u64, latest: u64, now: f64) -> Change {
-        let Some(trial) = self.trial.filter(|trial| trial.is_running && serial > trial.last) else {
-            return Change::Ignore;
-        };
-        let share = trial.failures / (trial.last - trial.first) as f64;
-        if !trial.is_faster {
-            self.learn(share, now);
-            self.cuts_for_trial *= 2.0;
-            // Failures that take longer than successes, as timeouts do, can still overturn it.
-            self.trial = Some(Trial { is_running: false, ..trial });
-            // Any failure shows some noise, so the limit may be higher than it seemed.
-            self.is_searching = trial.failures > 0.0;
-            if self.is_searching { Change::Search } else { Change::Set(trial.fallback) }
-        } else if share <= LOUD {
-            (self.trial, self.is_searching) = (None, true);
-            Change::Search
-        } else if trial.favours_the_light() {
-            self.cuts_for_trial *= 2.0;
-            self.interrupt()
-        } else {
-            self.try_slower(latest, share, trial.fallback * FASTER * (1.0 - share))
+        if self.burst.is_refused() {
+            return self.try_faster(latest, sample.share(), rate);
         }
-    }
-
-    /// Only this can show noise, since nothing else tells it from a limit that is a little higher.
-    fn try_slower(&mut self, latest: u64, share: f64, accepted: f64) -> Change {
-        self.begin_trial(latest, share, accepted, false);
-        self.tried_at = accepted;
-        // The more that failed, the less exact the measure, and the shorter the trial.
-        Change::Set(accepted * SLOWER * (1.0 - share).max(FASTER.recip()))
-    }
-
-    /// Calls off a slower trial, and guesses its result: a limit that matters fails most attempts.
-    pub fn call_off(&mut self) -> Change {
-        let Some(trial) = self.trial.take_if(|it| it.is_running && !it.is_faster) else {
-            return Change::Ignore;
-        };
-        self.sample = None;
-        if trial.share_before < 2.0 / 3.0 { Change::Unpace } else { Change::Set(trial.fallback) }
-    }
-
-    /// The service has closed, so a trial can show nothing.
-    pub fn interrupt(&mut self) -> Change {
-        (self.sample, self.descent) = (None, None);
-        let trial = self.trial.take().filter(|trial| trial.is_running);
-        trial.map_or(Change::Ignore, |trial| Change::Set(trial.fallback))
+        // If the volley is refused, a shorter fall will earn the next.
+        self.peak = self.peak.min(rate * FASTER.sqrt());
+        (self.descent, self.cuts) = (None, 0.0);
+        self.try_volley(Question::WrongCut, latest, sample.share(), rate)
     }
 
     /// Noise ends too, and must not hide a limit for ever.
@@ -260,45 +218,6 @@ impl Noise {
         *sample
     }
 
-    fn failed_in_trial(&mut self, serial: u64, weight: f64, now: f64) -> Option<Change> {
-        let trial = self.trial.as_mut()?;
-        let counts = (trial.first..=trial.last).contains(&serial);
-        trial.failures += f64::from(counts);
-        trial.refused += f64::from(counts) * weight;
-        let Trial { failures, share_before, is_faster, is_running, first, .. } = *trial;
-        // A limit would refuse none, so it takes more only if there is noise beside it.
-        let enough = if self.share > TRIVIAL { SAMPLE / 4.0 } else { SAMPLE / 8.0 };
-        if counts && !is_faster && failures >= enough && !trial.favours_the_light() {
-            let share = failures / (serial + 1 - first) as f64;
-            self.trial = None;
-            self.learn(if tolerated(share) < share_before { share } else { share_before }, now);
-            return Some(Change::Unpace);
-        }
-        // Under a limit, hardly more gets through than before.
-        let most = tolerated(share_before).min(1.0 - (1.0 - share_before) / FASTER.sqrt());
-        if counts && is_faster && failures > most * (serial - first) as f64 + SAMPLE / 8.0 {
-            self.cuts_for_trial *= 2.0;
-            return Some(self.interrupt());
-        }
-        is_running.then_some(Change::Ignore)
-    }
-
-    fn begin_trial(&mut self, latest: u64, share_before: f64, fallback: f64, is_faster: bool) {
-        let (first, length) = (latest + 1, (SAMPLE / 2.0 / share_before).max(SAMPLE) as u64);
-        (self.peak, self.descent, self.cuts) = (0.0, None, 0.0);
-        let (last, failures, is_running) = (first.saturating_add(length), 0.0, true);
-        self.trial = Some(Trial {
-            first,
-            last,
-            failures,
-            refused: 0.0,
-            share_before,
-            fallback,
-            is_faster,
-            is_running,
-        });
-    }
-
     fn learn(&mut self, share: f64, now: f64) {
         (self.share, self.learned_at, self.failures, self.sample) = (share, now, 0.0, None);
         self.allowance = if share > 0.0 { SAMPLE / 4.0 } else { 0.0 };
@@ -308,32 +227,4 @@ impl Noise {
 /// The share of failures that noise may reach by chance: that of two draws.
 fn tolerated(share: f64) -> f64 {
     1.0 - (1.0 - share).powi(2)
-}
-
-impl Trial {
-    /// Noise takes no notice of cost, but a limit refuses the heavy first.
-    fn favours_the_light(self) -> bool {
-        self.refused > self.failures * FASTER.sqrt()
-    }
-}
-
-impl Sample {
-    const fn new(serial: u64, now: f64) -> Self {
-        Self { since: now, first: serial, last: serial, failures: 0.0, refused: 0.0, clumped: 0.0 }
-    }
-
-    fn add(&mut self, serial: u64, weight: f64) {
-        self.clumped += f64::from(self.failures > 0.0 && serial.abs_diff(self.last) <= 2);
-        (self.first, self.last) = (self.first.min(serial), self.last.max(serial));
-        self.failures += 1.0;
-        self.refused += weight;
-    }
-
-    fn attempts(self) -> f64 {
-        (self.last - self.first + 1) as f64
-    }
-
-    fn share(self) -> f64 {
-        self.failures / self.attempts()
-    }
 }
