@@ -23,7 +23,8 @@ impl Burst {
         match *self {
             Self::Unknown => *self = Self::Doubted,
             // One can pass by luck, and the pace must not sink for ever on its word.
-            Self::Taken(then) => return rate * FASTER * FASTER < then,
+            Self::Taken(then) if rate * FASTER * FASTER < then => *self = Self::Unknown,
+            Self::Taken(_) => {}
             Self::Doubted | Self::Refused => return true,
         }
         false

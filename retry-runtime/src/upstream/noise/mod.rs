@@ -208,7 +208,9 @@ impl Noise {
 
     /// Noise ends too, and must not hide a limit for ever.
     fn is_stale(&self, now: f64) -> bool {
-        self.share > TRIVIAL && now - self.learned_at > MINUTE && self.failures > SAMPLE * SAMPLE
+        // What no volley has confirmed may be starving another process, whose patience is two minutes.
+        let enough = if self.burst.is_refused() { SAMPLE } else { SAMPLE * SAMPLE };
+        self.share > TRIVIAL && now - self.learned_at > MINUTE && self.failures > enough
     }
 
     fn count(&mut self, serial: u64, weight: f64, now: f64) -> Sample {
