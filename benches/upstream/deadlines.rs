@@ -20,15 +20,19 @@ const DEADLINE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug)]
 pub struct Traffic {
     pub limit: f64,
+    pub burst: f64,
     /// Whether the limit answers 429, or else 503.
     pub throttles: bool,
     pub arrivals: f64,
+    /// How many calls arrive at a time.
+    pub clump: u32,
     pub seconds: f64,
     pub latency: Duration,
     /// Jobs with no deadline, all waiting from the start.
     pub backlog: u32,
     /// The share of requests that get a 503 whatever happens.
     pub noise: f64,
+    pub seed: u64,
 }
 
 #[derive(Debug)]
@@ -65,10 +69,10 @@ async fn call(client: Client, upstream: Arc<Upstream>, sky: Arc<Sky>, is_urgent:
 
 impl Traffic {
     pub async fn send(self, client: Client) -> Served {
-        retry_runtime::__private::seed_jitter(0);
+        retry_runtime::__private::seed_jitter(self.seed);
         let limit = Some(Limit {
             per_second: self.limit,
-            burst: self.limit,
+            burst: self.burst,
             refusal: if self.throttles { Verdict::throttled() } else { Verdict::transient() },
         });
         let refusal_latency = Duration::from_millis(10);
@@ -77,18 +81,20 @@ impl Traffic {
             refusal_latency,
             limit,
             noise: Some((self.noise, Verdict::transient())),
+            seed: self.seed,
             ..Weather::default()
         });
-        let (upstream, mut rng) = (Arc::new(Upstream::new("api")), SmallRng::seed_from_u64(1));
+        let (upstream, mut rng) =
+            (Arc::new(Upstream::new("api")), SmallRng::seed_from_u64(self.seed + 1));
         let call = |is_urgent| call(client, Arc::clone(&upstream), Arc::clone(&sky), is_urgent);
         let mut jobs: JoinSet<_> = (0..self.backlog).map(|_| call(false)).collect();
         let (mut calls, mut due) = (JoinSet::new(), 0.0);
         while due < self.seconds {
-            due -= rng.random::<f64>().ln() / self.arrivals;
+            due -= rng.random::<f64>().ln() * f64::from(self.clump) / self.arrivals;
             if due > sky.now() {
                 sleep(Duration::from_secs_f64(due - sky.now())).await;
             }
-            calls.spawn(call(true));
+            calls.extend((0..self.clump).map(|_| call(true)));
         }
         let jobs_done = std::iter::from_fn(|| jobs.try_join_next()).flatten().map(u32::from).sum();
         let calls = calls.join_all().await;

@@ -157,17 +157,31 @@ pub fn report_deadlines() {
     println!("|---|---|--:|--:|--:|--:|");
     let traffic = |arrivals, backlog| Traffic {
         limit: 100.0,
+        burst: 100.0,
         throttles: true,
         arrivals,
+        clump: 1,
         seconds: 200.0,
         latency: ms(500),
         backlog,
         noise: 0.0,
+        seed: 0,
     };
     for (name, traffic) in [
         ("At twice the limit", traffic(200.0, 0)),
         ("5 a second, behind 50,000 jobs", traffic(5.0, 50_000)),
         ("At twice the limit, behind 50,000 jobs", traffic(200.0, 50_000)),
+        (
+            "At twice a limit of 3 a second that answers 503, with 10% 503s",
+            Traffic {
+                limit: 3.0,
+                burst: 3.0,
+                throttles: false,
+                noise: 0.1,
+                seconds: 2000.0,
+                ..traffic(6.0, 0)
+            },
+        ),
     ] {
         for client in [Client::Upstream, Client::Plain, Client::Backon] {
             let Served { calls, in_time, jobs_done, refused } =

@@ -11,9 +11,11 @@ mod outages;
 mod pace;
 #[path = "../../benches/upstream/service.rs"]
 mod service;
+mod sharing;
 mod support;
 mod telemetry;
 mod trouble;
+mod urgency;
 #[allow(dead_code, reason = "the peers are for the benchmark")]
 #[path = "../../benches/upstream/weather.rs"]
 mod weather;

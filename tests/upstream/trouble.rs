@@ -7,18 +7,17 @@ use retry_runtime::Verdict;
 use tokio::time::timeout;
 
 use crate::{
-    deadlines::Traffic,
     support::*,
     weather::{Client, Limit, Tally, Weather},
 };
 
-fn batch(workers: u32, jobs: u32) -> Weather {
+pub fn batch(workers: u32, jobs: u32) -> Weather {
     let (latency, refusal_latency) = (millis(150), millis(15));
     Weather { workers, jobs, latency, refusal_latency, seed: 77, ..Weather::default() }
 }
 
 /// What an upstream makes of the weather, and its time as a multiple of the other client's.
-async fn beside(other: Client, weather: &Weather) -> (Tally, f64) {
+pub async fn beside(other: Client, weather: &Weather) -> (Tally, f64) {
     let ours = weather.send(Client::Upstream, 1).await;
     (ours, ours.seconds / weather.send(other, 1).await.seconds)
 }
@@ -63,6 +62,32 @@ async fn a_limit_is_found_whatever_it_answers() {
         let limit = Some(Limit { per_second: 40.0, burst: 40.0, refusal });
         let (tally, time) = beside(Client::Ideal, &Weather { limit, ..batch(workers, 5000) }).await;
         assert!(tally.lost == 0 && time <= 1.15 && tally.wasted < 500, "{tally:?}, {time}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn noise_does_not_sink_the_pace_under_a_limit() {
+    // With no burst a volley is always refused, and says nothing.
+    for (burst, share, most) in [(1.0, 0.1, 4.0), (1.0, 0.3, 4.0), (20.0, 0.1, 2.0)] {
+        let limit = Some(Limit { per_second: 20.0, burst, refusal: Verdict::throttled() });
+        let noise = Some((share, Verdict::throttled()));
+        for seed in 0..4 {
+            let weather =
+                Weather { limit: limit.clone(), noise: noise.clone(), seed, ..batch(30, 2000) };
+            let (tally, time) = beside(Client::Ideal, &weather).await;
+            assert!(time <= most, "{weather:?}: {tally:?}, {time}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_whose_turns_are_all_refused_changes_its_place() {
+    // At twice one of these limits, every other turn is refused.
+    for (seed, twentieths) in itertools::iproduct!(0..2, 1..30) {
+        let per_second = f64::from(twentieths) / 20.0;
+        let limit = Some(Limit { per_second, burst: 1.0, refusal: Verdict::throttled() });
+        let weather = Weather { limit, seed, ..batch(2, 60) };
+        assert_eq!(weather.send(Client::Upstream, 1).await.lost, 0, "{weather:?}");
     }
 }
 
@@ -134,54 +159,6 @@ async fn costs_keep_large_prompts_under_a_token_limit() {
     let weather = Weather { limit, spread: Some(50.0), ..batch(40, 3000) };
     let (tally, time) = beside(Client::Ideal, &weather).await;
     assert!(tally.lost == 0 && time <= 1.1 && tally.wasted <= 40 + 180, "{tally:?}, {time}");
-}
-
-#[tokio::test(start_paused = true)]
-async fn processes_share_a_limit_without_taking_each_other_for_noise() {
-    let limit = Some(Limit { per_second: 30.0, burst: 30.0, refusal: Verdict::throttled() });
-    let tally = Weather { limit, ..batch(60, 6000) }.send(Client::Upstream, 3).await;
-    assert!(tally.lost == 0 && tally.seconds < 350.0 && tally.wasted < 1500, "{tally:?}");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_process_that_was_starved_does_not_go_on_overlooking_refusals() {
-    let limit = Some(Limit { per_second: 50.0, burst: 50.0, refusal: Verdict::throttled() });
-    let (latency, refusal_latency) = (millis(3), millis(1));
-    let weather = Weather { limit, latency, refusal_latency, seed: 36, ..batch(200, 9000) };
-    let tally = weather.send(Client::Upstream, 2).await;
-    assert!(tally.lost == 0 && tally.wasted < 3000, "{tally:?}");
-}
-
-fn traffic(limit: f64, arrivals: f64, seconds: f64) -> Traffic {
-    let latency = millis(100);
-    Traffic { limit, throttles: true, arrivals, seconds, latency, backlog: 0, noise: 0.0 }
-}
-
-#[tokio::test(start_paused = true)]
-async fn neither_a_trial_nor_a_sunken_pace_turns_away_calls_that_would_be_served() {
-    let unmarked = |noise, traffic| Traffic { throttles: false, noise, ..traffic };
-    for traffic in [
-        traffic(3.0, 2.1, 2000.0),
-        traffic(1.0, 0.3, 9000.0),
-        unmarked(0.0, traffic(1.0, 0.9, 3000.0)),
-        unmarked(0.1, traffic(50.0, 100.0, 180.0)),
-    ] {
-        let (ours, plain) =
-            (traffic.send(Client::Upstream).await, traffic.send(Client::Plain).await);
-        assert!(ours.in_time * 100 >= plain.in_time * 98, "{traffic:?}: {ours:?}, {plain:?}");
-    }
-    let served = unmarked(0.0, traffic(10.0, 20.0, 300.0)).send(Client::Upstream).await;
-    assert!(served.refused < served.calls / 5, "{served:?}");
-}
-
-#[tokio::test(start_paused = true)]
-async fn calls_with_a_deadline_are_served_up_to_the_limit() {
-    let traffic = Traffic { latency: millis(700), ..traffic(30.0, 60.0, 100.0) };
-    let served = traffic.send(Client::Upstream).await;
-    assert!(served.in_time >= 2700 && served.refused < served.calls / 20, "{served:?}");
-
-    let served = Traffic { arrivals: 3.0, backlog: 8000, ..traffic }.send(Client::Upstream).await;
-    assert!(served.calls - served.in_time <= 3 && served.jobs_done > 2400, "{served:?}");
 }
 
 fn draw(seed: u64) -> Weather {

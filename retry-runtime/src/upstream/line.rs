@@ -90,9 +90,11 @@ impl Line {
         self.joined += 1;
         let start_by = caller.time_left.map_or(f64::INFINITY, |left| now + left.as_secs_f64());
         let deadline = caller.until_deadline.map(|left| left.as_secs_f64());
-        // An attempt needs time to finish, but a slow tail must not leave it no time to wait.
+        // An attempt needs time to finish, even after a late timer, but a slow tail must not leave it no time to wait.
         let spare = |left: f64| match state.latency {
-            Some((mean, deviation)) => (left - mean - 4.0 * deviation).max((left - mean) / 2.0),
+            Some((mean, deviation)) => {
+                (left - mean - (4.0 * deviation).max(GRACE)).max((left - mean) / 2.0)
+            }
             None if state.hold.is_some() => left / 2.0,
             None => left,
         };

@@ -1,0 +1,53 @@
+//! Processes that share a limit and nothing else. A mistake shows in few runs, so each test makes several.
+
+use retry_runtime::Verdict;
+
+use crate::{
+    support::*,
+    trouble::batch,
+    weather::{Client, Limit, Weather},
+};
+
+/// The longest time as a multiple of the ideal, and the most refusals a job.
+async fn worst(weather: Weather, limit: Limit, processes: u32, runs: u64) -> (f64, f64) {
+    let jobs = f64::from(weather.jobs);
+    let ideal = (jobs - limit.burst) / limit.per_second;
+    let (mut time, mut waste) = (0.0_f64, 0.0_f64);
+    for seed in 0..runs {
+        let weather = Weather { limit: Some(limit.clone()), seed, ..weather.clone() };
+        let tally = weather.send(Client::Upstream, processes).await;
+        assert_eq!(tally.lost, 0, "{weather:?}");
+        (time, waste) =
+            (time.max(tally.seconds / ideal), waste.max(f64::from(tally.wasted) / jobs));
+    }
+    (time, waste)
+}
+
+fn bucket(per_second: f64, refusal: Verdict) -> Limit {
+    Limit { per_second, burst: per_second, refusal }
+}
+
+#[tokio::test(start_paused = true)]
+async fn processes_that_wait_out_hints_do_not_take_each_other_for_noise() {
+    let (time, waste) = worst(batch(100, 4000), bucket(50.0, hint(secs(1))), 4, 8).await;
+    assert!(time < 1.3 && waste < 0.1, "{time}, {waste}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn many_processes_do_not_starve_each_other() {
+    let (time, waste) = worst(batch(160, 8000), bucket(50.0, Verdict::throttled()), 8, 4).await;
+    assert!(time < 1.3 && waste < 0.12, "{time}, {waste}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_process_that_fell_behind_at_a_low_rate_catches_up() {
+    let (time, waste) = worst(batch(32, 600), bucket(5.0, hint(secs(1))), 4, 30).await;
+    assert!(time < 1.4 && waste < 0.5, "{time}, {waste}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn processes_share_a_limit_that_allows_no_burst() {
+    let limit = Limit { burst: 1.0, ..bucket(20.0, Verdict::throttled()) };
+    let (time, waste) = worst(batch(40, 2000), limit, 2, 8).await;
+    assert!(time < 3.0 && waste < 0.6, "{time}, {waste}");
+}
