@@ -119,7 +119,7 @@ impl Line {
         now: f64,
     ) -> Reply {
         self.leave(place);
-        let last_call = match last_call(place, caller, state, now) {
+        let last_call = match last_call(place, caller, state, self.len(), now) {
             Ok(time) => time,
             Err(reply) => return reply,
         };
@@ -244,7 +244,7 @@ fn earliest_turn(state: &State, now: f64) -> f64 {
 }
 
 /// The time at which a caller will stop waiting, or what it does if that has come.
-fn last_call(place: &Place, caller: &Caller, state: &State, now: f64) -> Result<f64, Reply> {
+fn last_call(place: &Place, caller: &Caller, state: &State, others: usize, now: f64) -> Result<f64, Reply> {
     if state.breaker.refuses(now) {
         return Err(Reply::Refused(Refusal::CircuitOpen));
     }
@@ -272,7 +272,13 @@ fn last_call(place: &Place, caller: &Caller, state: &State, now: f64) -> Result<
     };
     let is_untried = !caller.standing.failed.is_some_and(|(serial, _)| is_evidence(serial));
     let after_news = state.after_news(patient_until);
+    let until_room = state.pace.known_turn().max(state.stated.known_turn()) - now;
     match is_untried && !is_hopeless || is_stale {
+        // A known rate holds even now. Those who wait for it come back one by one.
+        true if until_room > ROUNDING => {
+            let wait = until_room * (1 + place.rank.1 % (others as u64 + 1)) as f64;
+            Ok((now + wait).min(place.start_by))
+        }
         true => Err(Reply::Go { waited: false }),
         false if end < patient_until => Err(Reply::Refused(Refusal::OutOfTime)),
         false if now + ROUNDING < after_news && !is_hopeless => Ok(after_news.min(place.start_by)),

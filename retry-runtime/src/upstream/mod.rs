@@ -10,6 +10,7 @@ mod hedges;
 mod hold;
 mod line;
 mod noise;
+mod oversize;
 mod pace;
 mod runs;
 mod standing;

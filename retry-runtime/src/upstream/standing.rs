@@ -46,7 +46,7 @@ impl Standing {
         let others_got_through = accepted.latest() > mark;
         self.strikes = self.strikes.saturating_add(others_got_through.into());
         // A limit takes no notice of who has failed before, so it lets some retries through too.
-        others_got_through && (accepted.retry <= mark || self.strikes > SINGLED_OUT)
+        others_got_through && (accepted.retry <= mark || self.is_singled_out())
     }
 
     /// How much is known against the call. The least suspect makes the best probe.
@@ -57,6 +57,10 @@ impl Standing {
     pub(super) fn lone_wait(&self, patience: Duration) -> Duration {
         let step = patience.min(Duration::from_secs(3600)) / (LONE_WAITS * (LONE_WAITS + 1) / 2);
         step.saturating_mul(self.strikes.saturating_sub(SINGLED_OUT))
+    }
+
+    pub(super) const fn is_singled_out(&self) -> bool {
+        self.strikes > SINGLED_OUT
     }
 
     pub(super) const fn is_hopeless(&self) -> bool {

@@ -8,6 +8,7 @@ use super::{
     caller::{Caller, MINUTE, ROUNDING, Ticket, Turn},
     hold::{self, Hold, LONGEST_GAP, RUN, SHORTEST_GAP},
     noise::{Change, Noise},
+    oversize::Oversize,
     pace::{CATCH_UP, Finding, Pace},
     runs::{Run, Runs},
     standing::{Accepted, Standing},
@@ -51,6 +52,7 @@ pub(super) struct State {
     pub budget: Option<Budget>,
     pub breaker: Breaker,
     noise: Noise,
+    oversize: Oversize,
     runs: Runs,
     accepted: Accepted,
     /// The serial of the latest attempt.
@@ -72,6 +74,7 @@ impl State {
             budget,
             breaker,
             noise: Noise::new(),
+            oversize: Oversize::new(),
             runs: Runs::new(),
             accepted: Accepted { first_attempt: 0, retry: 0 },
             latest: 0,
@@ -214,6 +217,7 @@ impl State {
             self.end_hold(now);
         }
         self.pace.accepted(serial, now);
+        self.oversize.accepted(ticket.cost);
         self.pace.follow(self.noise.accepted(serial, self.latest, now), now);
     }
 
@@ -262,8 +266,10 @@ impl State {
         standing.since.get_or_insert(now);
         let previous = standing.failed.map(|(serial, _)| serial);
         let is_alone = previous.is_some() && previous == self.runs.latest().map(|run| run.last);
-        let is_its_own = standing.fail(serial, self.latest, self.accepted) && self.hold.is_none();
-        if is_its_own {
+        let is_its_own = standing.fail(serial, self.latest, self.accepted);
+        let is_oversize = self.oversize.failed(ticket.cost, standing.is_singled_out());
+        // Its retries still count if nothing else gets through, or it would never give up.
+        if (is_its_own || is_oversize && ticket.is_first) && self.hold.is_none() {
             self.pace.set_aside(ticket.turn);
             self.noise.set_aside(self.pace.weight(ticket.cost.map(f64::from)));
             standing.is_excused = is_throttled;
@@ -283,6 +289,8 @@ impl State {
             self.hold.is_some() || self.pace.learned().is_some() && !self.noise.is_on_trial();
         let is_common = self.noise.is_loud();
         standing.is_excused = is_throttled || standing.is_paced || is_common && !is_alone;
+        // A press expects failures, and a call that is always refused must not have all its turns.
+        standing.is_paced &= self.hold.is_some() || !self.pace.is_pressing();
         if let Some(skipped) = caller.skipped.filter(|_| standing.is_paced) {
             // As a wait of the call's own, it is recorded and counts against its time limits.
             standing.rest = Duration::from_secs_f64(hold::gap(skipped.as_secs_f64()));
@@ -326,6 +334,7 @@ impl State {
             }
             // It was sent before there was a pace.
             (Some(_), None) => false,
+            (Some(_), Some(_)) if self.oversize.explains(ticket.cost) => is_long,
             (Some(_), Some(turn))
                 if (self.hold.is_none() || turn.is_saved())
                     && !self.pace.failed(turn, is_like_limit) =>

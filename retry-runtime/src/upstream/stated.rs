@@ -72,6 +72,11 @@ impl Stated {
         turns.filter(|turn| turn - now <= BELIEF).fold(self.paid_at, f64::max)
     }
 
+    /// When the builder's limit has room.
+    pub const fn known_turn(&self) -> f64 {
+        self.paid_at
+    }
+
     fn believed(&self, cost: f64, now: f64) -> impl Iterator<Item = (Bucket, f64)> {
         let all = self.buckets.into_iter().zip(self.believed_until).zip([1.0, cost]);
         all.filter_map(move |((bucket, until), cost)| Some((bucket.filter(|_| now < until)?, cost)))

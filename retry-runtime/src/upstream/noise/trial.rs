@@ -1,6 +1,7 @@
 //! A stretch of attempts that are sent in an unusual way, to see what their failures depend on.
 
 use super::{FASTER, SAMPLE};
+use crate::upstream::caller::MINUTE;
 
 /// The attempts of a volley. Noise seldom fails two thirds of so many, and an empty bucket does.
 pub(crate) const VOLLEY: u64 = SAMPLE as u64 / 4;
@@ -43,9 +44,9 @@ impl Trial {
         // Noise would cause half a sample of failures.
         let telling = (SAMPLE / 2.0 / share_before).max(SAMPLE);
         let length = match kind {
-            Kind::Slower => telling as u64,
-            // The pace cannot grow meanwhile, so a slow one is given about ten seconds.
-            Kind::Faster => telling.min((fallback * SAMPLE).max(SAMPLE / 2.0)) as u64,
+            // A pace that has sunk is not kept there for long: a minute, or ten seconds if faster.
+            Kind::Slower => telling.min((fallback * MINUTE).max(SAMPLE / 4.0)) as u64,
+            Kind::Faster => telling.min((fallback * SAMPLE).max(SAMPLE / 4.0)) as u64,
             Kind::Volley(_) => VOLLEY,
         };
         let (first, last) = (latest + 1, latest.saturating_add(length));

@@ -58,7 +58,7 @@ impl Pace {
             max_rate,
             learned: None,
             last_turn: f64::NEG_INFINITY,
-            last_sent: 0.0,
+            last_sent: f64::NEG_INFINITY,
             volley: 0,
             saved: 0.0,
             proven: Proven::new(),
@@ -112,6 +112,11 @@ impl Pace {
 
     pub fn next_turn(&self, cost: Option<f64>) -> f64 {
         self.last_turn + self.gap(cost)
+    }
+
+    /// When the builder's rate allows a turn.
+    pub fn known_turn(&self) -> f64 {
+        self.last_turn.min(self.last_sent) + self.max_rate.recip()
     }
 
     /// The time in which the limit, if one is known, would refuse an attempt.

@@ -12,6 +12,9 @@ use crate::upstream::{
 /// In a press, a failed attempt uses up only this much of its turn, since the limit has not counted it.
 const FAILED_TURN: f64 = 0.25;
 
+/// More than a clump of calls needs, and spent by about a hundred failures.
+const MOST_SAVED: f64 = 1e4;
+
 impl Pace {
     /// Raises the rate by a step if it is searching, and says whether it was.
     pub fn hurry(&mut self) -> bool {
@@ -20,7 +23,7 @@ impl Pace {
 
     /// Whether enough turns went unused for a bucket to have room. A known rate keeps its spacing.
     pub fn has_saved(&self, cost: Option<f64>) -> bool {
-        self.max_rate.is_infinite() && self.saved >= self.weight(cost)
+        self.saved >= self.weight(cost)
     }
 
     /// Takes a saved turn, which delays no other and weighs nothing.
@@ -31,13 +34,20 @@ impl Pace {
 
     pub(super) fn save(&mut self, idle_for: f64) {
         let rate = self.learned.as_ref().map_or(0.0, Rate::get);
-        self.saved = (self.saved + idle_for.clamp(0.0, MINUTE) * rate).min(rate * MINUTE);
+        let unused = idle_for.clamp(0.0, MINUTE) * rate;
+        // After a lull nothing is known of the room, least of all by a pace that clumps have cut.
+        let is_lull = idle_for > 1.0 && unused > 1.0;
+        self.saved = if is_lull { MOST_SAVED } else { (self.saved + unused).min(MOST_SAVED) };
     }
 
     /// Begins a press if the pace is in doubt, and says whether it did.
     pub fn press(&mut self) -> bool {
         let settled = self.learned.as_ref().filter(|rate| !rate.is_searching());
         settled.is_some_and(|rate| self.press.begin(rate.get().max(self.proven.rate())))
+    }
+
+    pub fn is_pressing(&self) -> bool {
+        self.press.rate().is_some()
     }
 
     /// Ends any press. The usual pace goes on from near what has been accepted.
@@ -60,7 +70,10 @@ impl Pace {
             return false;
         } else if let Some(rate) = self.press.rate() {
             self.press.failed(self.lag);
-            self.last_turn -= (1.0 - FAILED_TURN) * turn.weight / rate;
+            // A known rate counts failed attempts too.
+            if self.max_rate.is_infinite() {
+                self.last_turn -= (1.0 - FAILED_TURN) * turn.weight / rate;
+            }
             return false;
         } else if self.learned.as_ref().is_some_and(|rate| rate.is_new(turn)) {
             // No limit explains one under the proven rate. One that is not the limit's costs only its
