@@ -37,6 +37,8 @@ pub(super) struct Pace {
     last_sent: f64,
     /// The turns that are left of a volley.
     volley: u64,
+    /// The attempt that follows a hold at once, to see whether a slow pace has mistaken a window.
+    echo: Option<u64>,
     /// The turns that no one took.
     saved: f64,
     proven: Proven,
@@ -60,6 +62,7 @@ impl Pace {
             last_turn: f64::NEG_INFINITY,
             last_sent: f64::NEG_INFINITY,
             volley: 0,
+            echo: None,
             saved: 0.0,
             proven: Proven::new(),
             press: Press::new(),
@@ -200,8 +203,19 @@ impl Pace {
         self.learned.iter_mut().for_each(|rate| rate.resume(closed_for));
     }
 
+    /// A hold has ended after the attempt `latest`. If others drain each window first, a process gets one
+    /// call through in each, and takes that for its limit. No such limit would accept a second at once.
+    pub fn reopened(&mut self, latest: u64) {
+        if self.learned().is_some_and(|rate| rate < 1.0) && self.volley == 0 {
+            (self.volley, self.echo) = (1, Some(latest + 1));
+        }
+    }
+
     pub fn accepted(&mut self, serial: u64, now: f64) {
         self.proven.accepted(now);
+        if self.echo.take_if(|echo| *echo == serial).is_some() {
+            self.learned.iter_mut().for_each(Rate::restart);
+        }
         if let (Some(to), Some(rate)) = (self.window.accepted(serial), &mut self.learned) {
             rate.reopen(to);
         }

@@ -119,6 +119,11 @@ impl Rate {
         self.searching = true;
     }
 
+    pub fn restart(&mut self) {
+        self.reopen(START);
+        self.search();
+    }
+
     /// Starts afresh from `rate`. Refusals of attempts that are already out will not cut it.
     pub fn set(&mut self, rate: f64, load: f64, now: f64) {
         *self = Self {

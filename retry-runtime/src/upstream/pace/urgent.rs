@@ -23,7 +23,7 @@ impl Pace {
 
     /// Whether enough turns went unused for a bucket to have room. A known rate keeps its spacing.
     pub fn has_saved(&self, cost: Option<f64>) -> bool {
-        self.saved >= self.weight(cost)
+        self.max_rate.is_infinite() && self.saved >= self.weight(cost)
     }
 
     /// Takes a saved turn, which delays no other and weighs nothing.
