@@ -277,7 +277,7 @@ impl State {
             let alone =
                 if is_throttled { standing.lone_wait(caller.patience) } else { Duration::ZERO };
             // A limit can refuse every other turn, and in a short line those fall to the same calls.
-            let one_place = self.pace.learned().map_or(0.0, |rate| (0.0 / rate).min(MINUTE));
+            let one_place = self.pace.learned().map_or(0.0, |rate| (1.5 / rate).min(MINUTE));
             standing.rest = alone.max(Duration::from_secs_f64(one_place));
             return standing;
         }

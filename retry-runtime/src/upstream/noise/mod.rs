@@ -53,6 +53,8 @@ pub(super) struct Noise {
     allowed_to: u64,
     /// A first search goes on past a stray failure, since noise cannot be measured at its low rates.
     is_searching: bool,
+    /// Whether the pace is older than the trial, rather than begun for it.
+    was_paced: bool,
     sample: Option<Sample>,
     trial: Option<Trial>,
     burst: Burst,
@@ -74,6 +76,7 @@ impl Noise {
             allowance: 0.0,
             allowed_to: 0,
             is_searching: false,
+            was_paced: false,
             sample: None,
             trial: None,
             burst: Burst::Unknown,
@@ -148,6 +151,7 @@ impl Noise {
             return Change::Ignore;
         }
         let accepted = (sample.attempts() - sample.refused).max(1.0) / (now - sample.since);
+        self.was_paced = false;
         self.try_slower(latest, share, accepted)
     }
 
@@ -181,6 +185,7 @@ impl Noise {
 
     /// Notes that the pace was cut to `rate`, from one at which `accepted` got through.
     pub fn cut(&mut self, serial: u64, latest: u64, accepted: f64, rate: f64, now: f64) -> Change {
+        self.was_paced = true;
         // With no volley to say otherwise, a process that others starved may have learned them as noise.
         let is_unconfirmed = self.burst.is_refused() && self.share > LOUD;
         let surely_accepted = rate * (1.0 - tolerated(self.share));

@@ -165,6 +165,8 @@ impl Noise {
     fn unpace(&mut self, share: f64, now: f64) -> Change {
         self.trial = None;
         self.learn(share, now);
-        Change::Unpace
+        // The line may have grown long under the old pace, and must not be let go at once.
+        self.is_searching = self.was_paced;
+        if self.was_paced { Change::Search } else { Change::Unpace }
     }
 }
