@@ -1,8 +1,15 @@
 //! Processes that share a limit and nothing else. A mistake shows in few runs, so each test makes several.
 
-use retry_runtime::Verdict;
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use retry_runtime::{Upstream, Verdict, retry};
+use tokio::time::{Instant, sleep};
 
 use crate::{
+    service::{Error, run_batch},
     support::*,
     trouble::batch,
     weather::{Client, Limit, Weather},
@@ -50,4 +57,42 @@ async fn processes_share_a_limit_that_allows_no_burst() {
     let limit = Limit { burst: 1.0, ..bucket(20.0, Verdict::throttled()) };
     let (time, waste) = worst(batch(40, 2000), limit, 2, 8).await;
     assert!(time < 3.0 && waste < 0.6, "{time}, {waste}");
+}
+
+/// A quota of 200 in each ten seconds.
+struct Window {
+    started: Instant,
+    /// The number of the present window, and the requests that it has accepted.
+    used: Mutex<(u64, u32)>,
+}
+
+#[retry(effect = "pure", upstream = upstream)]
+async fn windowed(upstream: &Upstream, window: &Window, latency: Duration) -> Result<(), Error> {
+    let has_room = {
+        let (number, used) =
+            (window.started.elapsed().as_secs() / 10, &mut *window.used.lock().unwrap());
+        *used = (number, if used.0 == number { used.1 + 1 } else { 1 });
+        used.1 <= 200
+    };
+    sleep(if has_room { latency } else { latency / 10 }).await;
+    if has_room { Ok(()) } else { Err(Error::Answer(Verdict::throttled())) }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_process_that_others_shut_out_of_each_window_does_not_take_that_for_its_limit() {
+    for run in 0..8 {
+        retry_runtime::__private::seed_jitter(run);
+        let window = Arc::new(Window { started: Instant::now(), used: Mutex::default() });
+        let process = |number: u64| {
+            let (upstream, window) = (Arc::new(Upstream::new("api")), Arc::clone(&window));
+            run_batch(8, 300, move || {
+                let (upstream, window) = (Arc::clone(&upstream), Arc::clone(&window));
+                async move { windowed(&upstream, &window, millis(60 + 17 * run + 7 * number)).await }
+            })
+        };
+        let lost = futures::future::join_all((0..8).map(process)).await;
+        let took = window.started.elapsed();
+        eprintln!("DBG {took:?} {lost:?}");
+        assert!(lost == [0; 8] && took < secs(9125), "run {run}: {lost:?}, {took:?}");
+    }
 }

@@ -153,6 +153,22 @@ async fn outages_that_look_like_the_limit_leave_its_pace_as_it_was() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn prompts_that_exceed_the_whole_limit_do_not_sink_the_pace() {
+    // One prompt in forty costs more than the bucket holds, and cannot succeed.
+    let limit = Some(Limit { per_second: 4500.0, burst: 4500.0, refusal: Verdict::throttled() });
+    for seed in 0..3 {
+        let weather = Weather { limit: limit.clone(), spread: Some(50.0), seed, ..batch(50, 1500) };
+        let oversize = (0..1500).filter(|job| weather.cost(*job) > 4500.0).count();
+        let tally = weather.send(Client::Upstream, 1).await;
+        eprintln!("DBG {tally:?} {oversize}");
+        assert!(
+            tally.lost as usize <= oversize + 10 && tally.seconds < 2500.0,
+            "{tally:?}, {oversize}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn costs_keep_large_prompts_under_a_token_limit() {
     let limit =
         Some(Limit { per_second: 20_000.0, burst: 30_000.0, refusal: Verdict::throttled() });

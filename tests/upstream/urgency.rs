@@ -1,5 +1,6 @@
 //! Calls that arrive on their own schedule with a deadline, beside the same calls with no upstream.
 
+use futures::future::join_all;
 use retry_runtime::{Upstream, Verdict, retry};
 use tokio::time::{Instant, sleep};
 
@@ -86,7 +87,7 @@ async fn clump_after_a_rest(upstream: Upstream) -> Vec<std::time::Duration> {
     assert_eq!(calls(&upstream, &refusal, 2).await, 2);
     sleep(secs(40)).await;
     let (script, started) = (Script::ok(), Instant::now());
-    futures::future::join_all((0..30).map(|_| urgent(&upstream, &script))).await;
+    join_all((0..30).map(|_| urgent(&upstream, &script))).await;
     script.times(started)
 }
 
@@ -97,4 +98,29 @@ async fn a_known_rate_saves_no_turns() {
     let times = clump_after_a_rest(Upstream::builder("api").rate(5, secs(1)).build()).await;
     assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= millis(200)), "{times:?}");
     assert!(!times.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn known_rates_hold_for_the_last_attempts_of_calls_in_an_outage() {
+    let builder = || Upstream::builder("api");
+    for upstream in [builder().rate(5, secs(1)).build(), builder().cost_rate(5, secs(1)).build()] {
+        let (script, started) = (Script::always(Verdict::transient()), Instant::now());
+        let hurried = join_all((0..200).map(async |number| {
+            sleep(millis(50 * number)).await;
+            urgent(&upstream, &script).await
+        }));
+        tokio::join!(hurried, join_all((0..50).map(|_| call(&upstream, &script))));
+        let times = script.times(started);
+        assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= millis(195)), "{times:?}");
+        eprintln!("DBG {} {} {:?}", times.len(), times.iter().filter(|at| **at >= secs(120)).count(), times.last());
+        // Each patient call still had its own attempt.
+        assert!(times.iter().filter(|at| **at >= secs(120)).count() >= 20, "{times:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_clump_that_follows_a_lull_is_tried_whatever_the_pace() {
+    let traffic = Traffic { clump: 40, latency: millis(300), ..traffic(1e6, 4.0, 300.0) };
+    assert_keeps_up(unmarked(0.5, traffic)).await;
+    assert_keeps_up(Traffic { limit: 10.0, burst: 40.0, latency: millis(900), ..traffic }).await;
 }

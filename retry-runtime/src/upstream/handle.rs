@@ -124,8 +124,7 @@ impl Upstream {
             return Some(Duration::ZERO);
         }
         self.update(clock, |Locked { state, line, now, .. }| {
-            let first = (state.next_turn(cost.map(f64::from), *now).0 - *now).max(0.0);
-            let wait = Duration::try_from_secs_f64(first + line.len() as f64 / state.pace.rate());
+            let wait = Duration::try_from_secs_f64(line.wait(state, cost.map(f64::from), *now));
             state.hold.is_none().then(|| wait.unwrap_or(Duration::MAX))
         })
     }

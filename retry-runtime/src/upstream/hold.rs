@@ -18,6 +18,8 @@ pub(super) struct Hold {
     pub last_probe: f64,
     /// What the latest probe was asked to wait, or zero.
     pub hint: f64,
+    /// Whether its latest failure was throttling.
+    pub is_throttled: bool,
     /// The probes that are out, and the time by which a limit would have refused each.
     awaited: Vec<(u64, f64)>,
 }
@@ -33,6 +35,7 @@ impl Hold {
             next_probe,
             last_probe,
             hint: 0.0,
+            is_throttled: false,
             awaited: Vec::new(),
         }
     }
@@ -53,7 +56,9 @@ impl Hold {
 
     /// With `lag`, the probe counts as accepted unless it is refused in that time.
     pub fn probe(&mut self, serial: u64, lag: Option<f64>, now: f64) {
-        self.next_probe = self.next_probe.max(now + gap(now - self.since));
+        // Others may drain each window of a limit, so its probes come sooner, and out of step with any period.
+        let longest = lag.map_or(LONGEST_GAP, |_| LONGEST_GAP / (2.0 + (self.probes as f64).sin()));
+        self.next_probe = self.next_probe.max(now + gap(now - self.since).min(longest));
         (self.probes, self.last_probe) = (self.probes + 1, now);
         self.awaited.extend(lag.map(|lag| (serial, now + lag)));
     }

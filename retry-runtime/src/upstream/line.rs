@@ -86,6 +86,11 @@ impl Line {
         self.waiting.len()
     }
 
+    /// About how long a call of this cost would wait at the back, outside a hold.
+    pub fn wait(&self, state: &State, cost: Option<f64>, now: f64) -> f64 {
+        (state.next_turn(cost, now).0 - now).max(0.0) + self.len() as f64 / state.pace.rate()
+    }
+
     pub fn take_place(&mut self, caller: &Caller, state: &State, now: f64) -> Place {
         self.joined += 1;
         let start_by = caller.time_left.map_or(f64::INFINITY, |left| now + left.as_secs_f64());
@@ -244,7 +249,13 @@ fn earliest_turn(state: &State, now: f64) -> f64 {
 }
 
 /// The time at which a caller will stop waiting, or what it does if that has come.
-fn last_call(place: &Place, caller: &Caller, state: &State, others: usize, now: f64) -> Result<f64, Reply> {
+fn last_call(
+    place: &Place,
+    caller: &Caller,
+    state: &State,
+    others: usize,
+    now: f64,
+) -> Result<f64, Reply> {
     if state.breaker.refuses(now) {
         return Err(Reply::Refused(Refusal::CircuitOpen));
     }

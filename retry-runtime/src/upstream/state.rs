@@ -222,7 +222,9 @@ impl State {
     }
 
     fn end_hold(&mut self, now: f64) {
-        if let Some(hold) = self.hold.take().filter(|hold| hold.probes > 2) {
+        // Throttling is no outage: a pace that drains each window at once would shut other processes out.
+        let is_outage = |hold: &Hold| hold.probes > 2 && (!hold.is_throttled || now - hold.since > MINUTE);
+        if let Some(hold) = self.hold.take().filter(is_outage) {
             self.pace.resume(now - hold.since);
         }
         self.pace.reopened(self.latest);
@@ -364,6 +366,7 @@ impl State {
                 hold.probe_sooner(now);
             }
             hold.failed(serial, hint, least, now);
+            hold.is_throttled = is_throttled;
         }
     }
 

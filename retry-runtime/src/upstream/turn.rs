@@ -12,7 +12,7 @@ use super::{
     caller::{Caller, Turn},
     handle::{Locked, Upstream},
     line::{Place, Reply},
-    state::Entry,
+    state::{Entry, State},
 };
 use crate::{
     rules::Refusal,
@@ -95,6 +95,16 @@ impl Upstream {
         if place.is_pressed(now) {
             state.note_urgency(now);
         }
+        let admit = |state: &mut State, entry| {
+            state.latest = next_serial();
+            Ok(Ok((state.latest as u32, Some(state.admit(cost, entry, now)))))
+        };
+        // A first attempt takes a saved turn early, to leave time for a retry.
+        let turn = now + line.wait(state, cost, now);
+        if caller.is_first && place.is_pressed(turn) && state.has_saved(cost, now) {
+            line.leave(place);
+            return admit(state, Entry::Saved);
+        }
         let entry = match line.ask(place, caller, waker, state, now) {
             Reply::Go { waited } => Entry::InTurn { waited },
             Reply::Refused(Refusal::OutOfTime) if state.has_saved(cost, now) => Entry::Saved,
@@ -110,7 +120,6 @@ impl Upstream {
                 return Err(Duration::try_from_secs_f64((alarm - now).max(0.0)).unwrap_or(FOREVER));
             }
         };
-        state.latest = next_serial();
-        Ok(Ok((state.latest as u32, Some(state.admit(cost, entry, now)))))
+        admit(state, entry)
     }
 }

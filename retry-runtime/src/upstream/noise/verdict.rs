@@ -43,7 +43,9 @@ impl Noise {
                 self.is_searching = true;
                 Change::Search
             }
-            Kind::Faster if trial.favours_the_light() => self.fall_back(trial),
+            Kind::Faster if trial.favours_the_light() || FASTER * (1.0 - share) < 1.0 => {
+                self.fall_back(trial)
+            }
             Kind::Faster => {
                 let accepted = trial.fallback * FASTER * (1.0 - share);
                 // Noise would have caused both shares, so the rest of the greater is a limit's.

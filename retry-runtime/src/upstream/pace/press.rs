@@ -4,11 +4,8 @@
 //! a batch only time, but these calls are lost. This one seeks to have half of its attempts accepted. It
 //! lasts for a spell, and the next is twice as long if the failures are soon back.
 
-use super::rate::FEW;
+use super::rate::{FEW, LEAST_CUT};
 use crate::upstream::{caller::MINUTE, noise::SAMPLE};
-
-/// The most growth for one attempt, as a natural logarithm. Larger steps make the rate wander.
-const PRESS_STEP: f64 = 0.04;
 
 pub(super) struct Press {
     /// The recent failures under the usual pace, by their weight as evidence against it.
@@ -65,7 +62,8 @@ impl Press {
         self.rate = (self.rate * (-2.0 * self.step(lag)).exp()).max(MINUTE.recip());
     }
 
+    /// A failure takes back two of these. Larger ones would make the rate wander.
     fn step(&self, lag: f64) -> f64 {
-        PRESS_STEP.min((self.rate * (1.0 + lag)).recip())
+        (LEAST_CUT / 2.0).min((self.rate * (1.0 + lag)).recip())
     }
 }

@@ -27,10 +27,7 @@ const STEP: f64 = 0.2;
 /// The cut that ends a search, and the deepest of any.
 const DEEP_CUT: f64 = 0.5;
 /// A smaller cut would be lost in the timers' jitter.
-const LEAST_CUT: f64 = 0.08;
-/// Cuts that add up to more than this are more often other processes' doing than a lower limit, so the
-/// excess speeds the growth. No one cut counts for more, since so deep a cut is a measure.
-const SUNKEN: f64 = 1.0;
+pub(super) const LEAST_CUT: f64 = 0.08;
 /// How far under a measured limit to settle.
 const MARGIN: f64 = 0.02;
 /// Growth speeds up by a factor of e in this time, and what a refusal takes to come back.
@@ -119,6 +116,7 @@ impl Rate {
         self.searching = true;
     }
 
+    /// Searches again, from where a first search begins.
     pub fn restart(&mut self) {
         self.reopen(START);
         self.search();
@@ -171,7 +169,8 @@ impl Rate {
 
     fn step(&self, weight: f64, lag: f64) -> f64 {
         let (gap, drag) = (weight / self.get(), 1.0 + lag);
-        let regain = self.grown + (self.sunk - SUNKEN).max(0.0);
+        // A fall of more than two deep cuts is more often other processes' doing than a lower limit.
+        let regain = self.grown + (self.sunk - 2.0 * DEEP_CUT).max(0.0);
         let speed = if self.get() >= self.ceiling {
             0.0
         } else if self.searching {
@@ -234,7 +233,8 @@ impl Rate {
             lowered = lowered.min((accepted + turn.weight) / elapsed).max(least);
         }
         let (fall, earlier) = ((rate / lowered).ln(), self.sunk * SLOWER - self.grown);
-        self.sunk = if self.searching { 0.0 } else { earlier.max(0.0) + fall.min(SUNKEN) };
+        // A cut that is deeper still comes from a count, and is no sign of other processes.
+        self.sunk = if self.searching { 0.0 } else { earlier.max(0.0) + fall.min(2.0 * DEEP_CUT) };
         self.cut = fall.clamp(LEAST_CUT, cut);
         self.settle(lowered);
         (self.searching, self.run_since) = (false, turn.at);

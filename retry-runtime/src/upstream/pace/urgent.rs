@@ -36,7 +36,7 @@ impl Pace {
         let rate = self.learned.as_ref().map_or(0.0, Rate::get);
         let unused = idle_for.clamp(0.0, MINUTE) * rate;
         // After a lull nothing is known of the room, least of all by a pace that clumps have cut.
-        let is_lull = idle_for > 1.0 && unused > 1.0;
+        let is_lull = idle_for > 1.0 && unused > FEW;
         self.saved = if is_lull { MOST_SAVED } else { (self.saved + unused).min(MOST_SAVED) };
     }
 
