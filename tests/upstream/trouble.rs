@@ -160,11 +160,7 @@ async fn prompts_that_exceed_the_whole_limit_do_not_sink_the_pace() {
         let weather = Weather { limit: limit.clone(), spread: Some(50.0), seed, ..batch(50, 1500) };
         let oversize = (0..1500).filter(|job| weather.cost(*job) > 4500.0).count();
         let tally = weather.send(Client::Upstream, 1).await;
-        eprintln!("DBG {tally:?} {oversize}");
-        assert!(
-            tally.lost as usize <= oversize + 10 && tally.seconds < 2500.0,
-            "{tally:?}, {oversize}"
-        );
+        assert!(tally.lost as usize <= oversize && tally.seconds < 2500.0, "{tally:?}, {oversize}");
     }
 }
 

@@ -56,9 +56,7 @@ impl Hold {
 
     /// With `lag`, the probe counts as accepted unless it is refused in that time.
     pub fn probe(&mut self, serial: u64, lag: Option<f64>, now: f64) {
-        // Others may drain each window of a limit, so its probes come sooner, and out of step with any period.
-        let longest = lag.map_or(LONGEST_GAP, |_| LONGEST_GAP / (2.0 + (self.probes as f64).sin()));
-        self.next_probe = self.next_probe.max(now + gap(now - self.since).min(longest));
+        self.next_probe = self.next_probe.max(now + gap(now - self.since));
         (self.probes, self.last_probe) = (self.probes + 1, now);
         self.awaited.extend(lag.map(|lag| (serial, now + lag)));
     }

@@ -223,7 +223,8 @@ impl State {
 
     fn end_hold(&mut self, now: f64) {
         // Throttling is no outage: a pace that drains each window at once would shut other processes out.
-        let is_outage = |hold: &Hold| hold.probes > 2 && (!hold.is_throttled || now - hold.since > MINUTE);
+        let is_outage =
+            |hold: &Hold| hold.probes > 2 && (!hold.is_throttled || now - hold.since > MINUTE);
         if let Some(hold) = self.hold.take().filter(is_outage) {
             self.pace.resume(now - hold.since);
         }
