@@ -84,8 +84,8 @@ async fn windowed(upstream: &Upstream, window: &Window, latency: Duration) -> Re
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_process_that_others_shut_out_of_each_window_does_not_take_that_for_its_limit() {
-    for run in 0..5 {
+async fn no_process_drains_each_window_before_the_others_can_ask() {
+    for run in 0..3 {
         retry_runtime::__private::seed_jitter(run);
         let window = Arc::new(Window {
             started: Instant::now(),
@@ -101,7 +101,18 @@ async fn a_process_that_others_shut_out_of_each_window_does_not_take_that_for_it
         };
         let lost = futures::future::join_all((0..8).map(process)).await;
         let took = window.started.elapsed();
-        eprintln!("DBG {took:?} {}", window.refused.load(Relaxed));
-        assert!(lost == [0; 8] && took < secs(9135), "run {run}: {lost:?}, {took:?}");
+        assert!(lost == [0; 8] && took < secs(230), "run {run}: {lost:?}, {took:?}");
+        assert!(window.refused.load(Relaxed) < 1000, "run {run}: {:?}", window.refused);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_call_in_each_window_is_not_taken_for_the_limit_once_the_others_leave() {
+    let upstream = Upstream::new("api");
+    for _ in 0..4 {
+        call(&upstream, &Script::failing([const { Verdict::throttled() }; 10])).await.unwrap();
+    }
+    let started = Instant::now();
+    assert_eq!(calls(&upstream, &Script::ok().taking(millis(10)), 100).await, 100);
+    assert!(started.elapsed() < secs(10), "{:?}", started.elapsed());
 }
