@@ -44,6 +44,23 @@ async fn processes_that_wait_out_hints_do_not_take_each_other_for_noise() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slower_trial_that_others_spoil_shows_no_noise() {
+    let (limit, latency) = (Some(bucket(50.0, hint(secs(1)))), millis(60));
+    // In these runs, the others' searches fall in one process's trial.
+    for seed in [3, 6, 17] {
+        let weather = Weather {
+            limit: limit.clone(),
+            seed,
+            latency,
+            refusal_latency: millis(5),
+            ..batch(64, 2000)
+        };
+        let tally = weather.send(Client::Upstream, 4).await;
+        assert!(tally.lost == 0 && tally.wasted < 200, "{seed}: {tally:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn many_processes_do_not_starve_each_other() {
     let (time, waste) = worst(batch(160, 8000), bucket(50.0, Verdict::throttled()), 8, 4).await;
     assert!(time < 1.3 && waste < 0.12, "{time}, {waste}");

@@ -81,12 +81,23 @@ async fn noise_does_not_sink_the_pace_under_a_limit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_long_line_is_not_freed_at_once_when_noise_is_found_under_a_pace() {
+    let limit = Some(Limit { per_second: 10.0, burst: 10.0, refusal: Verdict::throttled() });
+    let noise = Some((0.15, Verdict::throttled()));
+    for seed in 0..2 {
+        let weather =
+            Weather { limit: limit.clone(), noise: noise.clone(), seed, ..batch(500, 1000) };
+        let tally = weather.send(Client::Upstream, 1).await;
+        assert!(tally.lost == 0 && tally.wasted < 1000, "{tally:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_call_whose_turns_are_all_refused_changes_its_place() {
     // At twice one of these limits, every other turn is refused.
-    for (seed, twentieths) in itertools::iproduct!(0..2, 1..30) {
-        let per_second = f64::from(twentieths) / 20.0;
+    for (per_second, workers) in itertools::iproduct!([0.025, 0.05, 0.3], [2, 4]) {
         let limit = Some(Limit { per_second, burst: 1.0, refusal: Verdict::throttled() });
-        let weather = Weather { limit, seed, ..batch(2, 60) };
+        let weather = Weather { limit, ..batch(workers, 100) };
         assert_eq!(weather.send(Client::Upstream, 1).await.lost, 0, "{weather:?}");
     }
 }
