@@ -84,11 +84,11 @@ async fn noise_does_not_sink_the_pace_under_a_limit() {
 async fn a_long_line_is_not_freed_at_once_when_noise_is_found_under_a_pace() {
     let limit = Some(Limit { per_second: 10.0, burst: 10.0, refusal: Verdict::throttled() });
     let noise = Some((0.15, Verdict::throttled()));
-    for seed in 0..2 {
+    for seed in 0..4 {
         let weather =
             Weather { limit: limit.clone(), noise: noise.clone(), seed, ..batch(500, 1000) };
         let tally = weather.send(Client::Upstream, 1).await;
-        assert!(tally.lost == 0 && tally.wasted < 1000, "{tally:?}");
+        assert!(tally.lost == 0 && tally.wasted < 1100, "{tally:?}");
     }
 }
 

@@ -206,7 +206,9 @@ impl Pace {
     /// A hold has ended after the attempt `latest`. If others drain each window first, a process gets one
     /// call through in each, and takes that for its limit. No such limit would accept a second at once.
     pub fn reopened(&mut self, latest: u64) {
-        if self.learned().is_some_and(|rate| rate < 1.0) && self.volley == 0 {
+        // With costs, a light call can follow at once under any limit.
+        let has_costs = self.usual.1 > 0.0;
+        if self.learned().is_some_and(|rate| rate < 1.0) && self.volley == 0 && !has_costs {
             (self.volley, self.echo) = (1, Some(latest + 1));
         }
     }
