@@ -1,6 +1,6 @@
 //! Whether the service takes a volley when it has room. If it does not, a refused volley shows nothing.
 
-use super::FASTER;
+use super::trial::FASTER;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Burst {

@@ -7,13 +7,11 @@ mod verdict;
 
 use super::caller::MINUTE;
 use burst::Burst;
+pub(super) use sample::SAMPLE;
 use sample::Sample;
 pub(super) use trial::VOLLEY;
-use trial::{Kind, Question, Trial};
+use trial::{FASTER, Kind, Question, Trial};
 
-/// The failures in a measure of their share, which is then good to about a fifth. Smaller counts that
-/// serve for a first impression are parts of it.
-pub(super) const SAMPLE: f64 = 24.0;
 /// The least length of a sample, so that one burst does not pass for a rate.
 const SHORTEST_SAMPLE: f64 = 0.5;
 /// A share of failures that costs too little to start a pace for.
@@ -22,8 +20,6 @@ const TRIVIAL: f64 = 0.003;
 const LOUD: f64 = 0.03;
 /// A slower trial keeps this far under the rate that was accepted, so that no limit would refuse it.
 pub(super) const SLOWER: f64 = 0.9;
-/// A faster trial multiplies a pace that has sunk by this, so that a limit would refuse most of it.
-const FASTER: f64 = 2.5;
 
 /// What the pace should do.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,9 @@
 //! A count of the failures among consecutive attempts.
 
+/// The failures in a measure of their share, which is then good to about a fifth. Smaller counts that
+/// serve for a first impression are parts of it.
+pub(crate) const SAMPLE: f64 = 24.0;
+
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
     pub since: f64,

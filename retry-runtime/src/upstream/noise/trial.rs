@@ -1,8 +1,10 @@
 //! A stretch of attempts that are sent in an unusual way, to see what their failures depend on.
 
-use super::{FASTER, SAMPLE};
+use super::sample::SAMPLE;
 use crate::upstream::caller::MINUTE;
 
+/// A faster trial multiplies a pace that has sunk by this, so that a limit would refuse most of it.
+pub(super) const FASTER: f64 = 2.5;
 /// The attempts of a volley. Noise seldom fails two thirds of so many, and an empty bucket does.
 pub(crate) const VOLLEY: u64 = SAMPLE as u64 / 4;
 

@@ -1,10 +1,10 @@
 //! How each trial begins, and what follows from its end.
 
 use super::{
-    Change, FASTER, LOUD, Noise, SAMPLE, SLOWER, TRIVIAL,
+    Change, LOUD, Noise, SAMPLE, SLOWER, TRIVIAL,
     burst::Burst,
     tolerated,
-    trial::{Kind, Question, Trial, VOLLEY},
+    trial::{FASTER, Kind, Question, Trial, VOLLEY},
 };
 
 impl Noise {
